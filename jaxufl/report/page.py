@@ -1,0 +1,76 @@
+"""One self-contained HTML page about a sweep, and its figures as files."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from jaxufl.data import atomic_path
+from jaxufl.report import figures
+from jaxufl.report.sentences import METRIC_NAMES, answer
+from jaxufl.report.tables import TEXT_HEADINGS, readable
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("jaxufl.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode("ascii")
+_TEMPLATES.filters["percent"] = lambda score: "" if pd.isna(score) else f"{score:.1%}"
+
+
+def write_report(
+    out: Path, table: pd.DataFrame, summary: Mapping[str, Any], views: Mapping[str, np.ndarray]
+) -> Path:
+    """Write `report.html` and its figures into `out` from whatever is there, and return the page's path."""
+    drawn = [*_plots(table, summary), *_pictures(summary, views)]
+    images = {name: figures.to_png(figure) for name, figure in drawn}
+    page = _TEMPLATES.get_template("report.html").render(
+        summary=summary,
+        answer=answer(summary),
+        metric=METRIC_NAMES[summary["metric"]],
+        images=images,
+        results=readable(table, summary),
+        text_headings=TEXT_HEADINGS,
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    for name, image in images.items():
+        _write(out / f"{name}.png", image)
+    # A file name that is not valid Unicode must not cost the whole report.
+    return _write(out / "report.html", page.encode("utf-8", errors="replace"))
+
+
+def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[str, Figure]]:
+    filled = table.dropna(axis="columns", how="all")
+    if "test_score" in filled:
+        label = f"Test {METRIC_NAMES[summary['metric']]}"
+        yield "accuracy", figures.curves(table, y="test_score", ylabel=label)
+        yield "time", figures.score_against_time(table, y="test_score", ylabel=label)
+    elif "objective" in filled:
+        yield "objective", figures.curves(table, y="objective")
+
+
+def _pictures(summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Figure]]:
+    classes = summary["data"].get("classes") or []
+    if "filters" in views and views["filters"].ndim == 2:
+        columns = views["columns"].tolist() if "columns" in views else None
+        yield "weights", figures.heat_map(views["filters"], columns)
+    elif "filters" in views:
+        yield "filters", figures.image_grid({"": views["filters"]})
+    if panels := {name.capitalize(): views[name] for name in ("inputs", "reconstructions") if name in views}:
+        name = "reconstructions" if "reconstructions" in views else "inputs"
+        yield name, figures.image_grid(panels, common_scale=True)
+    if "embedding" in views:
+        labels = views.get("embedding_labels", np.full(len(views["embedding"]), -1))
+        yield "embedding", figures.scatter({"": views["embedding"]}, labels, classes)
+    if summary.get("test"):
+        yield "confusion", figures.confusion(summary["test"]["confusion"], classes)
+
+
+def _write(path: Path, content: bytes) -> Path:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+    return path

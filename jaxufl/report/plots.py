@@ -1,0 +1,208 @@
+"""Plots of a results table: scores against K and against time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+
+from jaxufl.report.lettering import literal
+from jaxufl.report.sentences import is_raw
+from jaxufl.report.sheet import Margins, legend_entry, new_sheet, series_style
+from jaxufl.report.tables import total_seconds
+
+Style = dict[str, Any]
+
+_PUBLISHED: Style = {"linestyle": "--", "linewidth": 1.1, "markerfacecolor": "white"}
+_SHORTEST_SECONDS = 1e-3  # Zero has no place on a logarithmic axis.
+_MOST_TICKS = 10
+
+
+def curves(
+    table: pd.DataFrame,
+    *,
+    x: str = "k",
+    y: str = "test_accuracy",
+    published: Mapping[str, Mapping[float, float]] | None = None,
+    title: str | None = None,
+    xlabel: str | None = None,
+    ylabel: str | None = None,
+) -> Figure:
+    """Each method's mean of `y` against `x`, in a band of one standard deviation over repeats.
+
+    `published` maps a method to its {x: score}, drawn dashed in the method's colour.
+    Objectives of different kinds cannot be compared, so each kind gets a panel.
+    """
+    published = published or {}
+    styles = _method_styles([*table["method"], *published])
+    table = table[table[y].notna()]
+    panels = {ylabel or _axis_label(y): table}
+    if y == "objective" and not table.empty:
+        panels = {str(name).capitalize(): rows for name, rows in table.groupby("objective_name", sort=False)}
+
+    legend = [legend_entry(name, **styles[name]) for name in dict.fromkeys([*table["method"], *published])]
+    if published:
+        legend.append(legend_entry("published", color="0.3", **_PUBLISHED))
+    figure, all_axes = new_sheet(
+        [title or "", *[""] * (len(panels) - 1)],
+        panel_height=3.2 if len(panels) == 1 else 2.3,
+        margins=Margins(top=0.35 if title else 0.2),
+        legend=legend,
+    )
+    for axes, (label, rows) in zip(all_axes, panels.items(), strict=True):
+        grid: set[float] = set()
+        for method, runs in rows.groupby("method", sort=False):
+            scores = runs.groupby(x, dropna=False)[y].agg(["mean", "std"])
+            grid.update(_draw_curve(axes, str(method), scores, styles[str(method)]))
+        for method, points in published.items():
+            scores = pd.DataFrame({"mean": pd.Series(points).sort_index(), "std": np.nan})
+            grid.update(_draw_curve(axes, method, scores, styles[method] | _PUBLISHED))
+        _tick_grid(axes, np.array(sorted(grid)))
+        _finish(axes, xlabel or _axis_label(x), label, y)
+    return figure
+
+
+def score_against_time(
+    table: pd.DataFrame,
+    *,
+    y: str = "test_accuracy",
+    published: Mapping[str, tuple[float | None, float]] | None = None,
+    ylabel: str | None = None,
+) -> Figure:
+    """A point for each method and K: its mean of `y` against its mean time.
+
+    `published` maps a name to (seconds, score); without seconds, the score is a horizontal line.
+    """
+    published = published or {}
+    styles = _method_styles([*table["method"], *published])
+    table = table.assign(seconds=total_seconds(table).clip(lower=_SHORTEST_SECONDS))
+    table = table.dropna(subset=["seconds", y])
+
+    series = []
+    for method, runs in table.groupby("method", sort=False):
+        means = runs.groupby("k")[["seconds", y]].mean()
+        style = styles[str(method)] | {"linestyle": "none"}
+        series.append((str(method), means["seconds"], means[y], style | {"marker": style["marker"] or "*"}))
+    for name, (seconds, score) in published.items():
+        shape = {"marker": ""} if seconds is None else {"marker": "*", "markersize": 11, "linestyle": "none"}
+        series.append((name, seconds, score, styles[name] | _PUBLISHED | shape))
+
+    legend = [legend_entry(name, **style) for name, _, _, style in series]
+    figure, (axes,) = new_sheet([""], panel_height=3.0, margins=Margins(top=0.2), legend=legend)
+    axes.set_xscale("log")
+    for name, times, scores, style in series:
+        if times is None:
+            axes.axhline(scores, label=name, **style)
+        else:
+            axes.plot(times, scores, label=name, **style)
+    _tick_logarithmically(axes)
+    _finish(axes, "Seconds, features and classifier together", ylabel or _axis_label(y), y)
+    return figure
+
+
+def _method_styles(methods: Iterable[str]) -> dict[str, Style]:
+    """Styles in order of appearance, so that a method looks the same in each figure of a table."""
+    indices, greys = count(), cycle(["0.15", "0.5", "0.7"])
+    return {
+        method: {"color": next(greys), "marker": "", "linestyle": ":", "markersize": 9}
+        if is_raw(method)
+        else series_style(next(indices)) | {"markersize": 4.5}
+        for method in dict.fromkeys(methods)
+    }
+
+
+def _axis_label(column: str) -> str:
+    if column == "k":
+        return "Number of features, K"
+    return column.replace("val_", "validation_").replace("_", " ").capitalize()
+
+
+def _draw_curve(axes: Axes, method: str, scores: pd.DataFrame, style: Style) -> Sequence[float]:
+    """Draw means and their band, and return the x positions that they take up."""
+    mean, spread = scores["mean"].to_numpy(float), scores["std"].to_numpy(float)
+    band: Style = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
+    if is_raw(method) and len(scores) == 1:
+        axes.axhline(mean[0], label=method, **style)
+        if spread[0] > 0:
+            axes.axhspan(mean[0] - spread[0], mean[0] + spread[0], **band)
+        return []
+    axes.plot(scores.index, mean, label=method, **style)
+    if (spread > 0).any():
+        axes.fill_between(scores.index, mean - spread, mean + spread, **band)
+    return scores.index.dropna().tolist()
+
+
+def _tick_grid(axes: Axes, grid: np.ndarray) -> None:
+    """Tick the grid's own values where they fit, on the scale that spaces them more evenly."""
+    if len(grid) == 0:
+        axes.set_xticks([])
+        return
+    geometric = len(grid) > 2 and grid[0] > 0 and _unevenness(np.log(grid)) < _unevenness(grid)
+    if geometric:
+        axes.set_xscale("log")
+        _tick_logarithmically(axes)
+    gaps = np.diff(np.log(grid) if geometric else grid)
+    if np.all(gaps >= gaps.sum() / (2 * _MOST_TICKS)):
+        axes.set_xticks(grid, [f"{value:g}" for value in grid])
+
+
+def _unevenness(positions: np.ndarray) -> float:
+    gaps = np.diff(positions)
+    return float(gaps.std() / gaps.mean())
+
+
+def _tick_logarithmically(axes: Axes) -> None:
+    """Plain numbers: the default powers of ten would load Matplotlib's slow formula parser."""
+    low, high = axes.get_xlim()
+    subs = (1, 2, 3, 4, 5, 7) if high < 10 * low else (1, 2, 5) if high < 1000 * low else (1,)
+    axes.xaxis.set_major_locator(LogLocator(subs=subs, numticks=_MOST_TICKS))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter("{x:g}")
+
+
+def _finish(axes: Axes, xlabel: str, ylabel: str, y: str) -> None:
+    axes.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="0.92")
+    axes.set_axisbelow(True)
+    if y.endswith(("accuracy", "score")):
+        axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+        _pin_collapsed_points(axes)
+
+
+def _pin_collapsed_points(axes: Axes) -> None:
+    """Cut the axis above scores that would flatten the rest, and write their values on its edge."""
+    lines = [line for line in axes.lines if line.get_transform() is axes.transData]
+    scores = np.sort([score for line in lines for score in np.asarray(line.get_ydata())])
+    floor = _lowest_ordinary_score(scores)
+    if floor is None:
+        return
+    baselines = [np.min(line.get_ydata()) for line in axes.lines if line not in lines]
+    floor, ceiling = min([floor, *baselines]), axes.dataLim.y1
+    span = max(ceiling - floor, 0.01)
+    bottom = floor - 0.15 * span
+    axes.set_ylim(bottom, ceiling + 0.05 * span)
+    pinned = [
+        (x, y, line.get_color()) for line in lines for x, y in np.asarray(line.get_xydata()) if y < bottom
+    ]
+    for index, (x, y, color) in enumerate(pinned):
+        beneath = sum(other == x for other, _, _ in pinned[:index])
+        axes.plot(x, bottom, "v", color=color, clip_on=False, zorder=3)
+        axes.annotate(
+            f"{y:.1%}", (x, bottom), (6, 4 + 10 * beneath), textcoords="offset points", color=color, size=8
+        )
+
+
+def _lowest_ordinary_score(ascending: np.ndarray) -> float | None:
+    """The score above a gap that sets a few others far apart, if there is such a gap."""
+    if len(ascending) < 5:
+        return None
+    for index in range(max(1, len(ascending) // 10), 0, -1):
+        gap, range_above = ascending[index] - ascending[index - 1], ascending[-1] - ascending[index]
+        if gap > max(range_above, 0.1):
+            return float(ascending[index])
+    return None

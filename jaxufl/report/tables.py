@@ -1,0 +1,64 @@
+"""The results table as people read it: a row for each method and K, repeats pooled."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+_NUMBERS = ["val_score", "test_score", "objective", "feature_seconds", "classify_seconds", "dimension", "c"]
+_WORDS = ["status", "classifier", "objective_name", "note"]
+
+TEXT_HEADINGS = {"Method", "Status", "Objective kind", "Classifier", "Note"}
+
+
+def total_seconds(table: pd.DataFrame) -> pd.Series:
+    return table.reindex(columns=["feature_seconds", "classify_seconds"]).sum(axis=1, min_count=1)
+
+
+def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
+    """Cells of text under their headings, without empty columns; the index is True at the chosen row."""
+    table = table.reindex(columns=["method", "k", *_NUMBERS, *_WORDS]).astype(dict.fromkeys(_NUMBERS, float))
+    table = table.assign(
+        seconds=total_seconds(table),
+        val_score=100 * table["val_score"],
+        test_score=100 * table["test_score"],
+        status=table["status"].mask(table["status"] == "ok"),
+        order=pd.factorize(table["method"])[0],
+    )
+    groups = table.groupby(["order", "method", "k"])
+    means = groups[[*_NUMBERS, "seconds"]].mean()
+    spreads = groups[["val_score", "test_score"]].std()
+    keys = [(method, k) for _, method, k in means.index]
+
+    def numbers(column: str, spec: str) -> list[str]:
+        return ["" if pd.isna(mean) else format(mean, spec) for mean in means[column]]
+
+    def scores(column: str) -> list[str]:
+        pairs = zip(numbers(column, ".2f"), spreads[column], strict=True)
+        return [mean if pd.isna(spread) else f"{mean} ± {spread:.2f}" for mean, spread in pairs]
+
+    def distinct(column: str, spec: str = "") -> list[str]:
+        found = groups[column].unique() if keys else []
+        return [", ".join(format(value, spec) for value in values if _is_given(value)) for values in found]
+
+    cells = {
+        "Method": [str(method) for method, _ in keys],
+        "K": [str(int(k)) for _, k in keys],
+        "Validation %": scores("val_score"),
+        "Test %": scores("test_score"),
+        "Seconds": numbers("seconds", ".2f"),
+        "Status": distinct("status"),
+        "Objective": numbers("objective", ".4g"),
+        "Objective kind": distinct("objective_name"),
+        "Dimension": numbers("dimension", ".0f"),
+        "Classifier": distinct("classifier"),
+        "C": distinct("c", "g"),
+        "Note": distinct("note"),
+    }
+    best = summary["best"]
+    chosen = [bool(best) and key == (best["method"], best["k"]) for key in keys]
+    return pd.DataFrame({heading: column for heading, column in cells.items() if any(column)}, index=chosen)
+
+
+def _is_given(value: Any) -> bool:
+    return pd.notna(value) and value != ""

@@ -1,0 +1,33 @@
+"""A sweep's results for the terminal. Matplotlib is slow to import, and nothing here needs it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from jaxufl.report.sentences import answer
+from jaxufl.report.tables import TEXT_HEADINGS, readable
+
+__all__ = ["answer", "results_table"]
+
+
+def results_table(table: pd.DataFrame, summary: Mapping[str, Any]) -> Table:
+    """A row for each method and K, with the mean and standard deviation over repeats."""
+    cells = readable(table, summary)
+    scores = ["Validation %", "Test %"] if "Test %" in cells else ["Objective", "Objective kind"]
+    cells = cells.filter(["Method", "K", *scores, "Seconds", "Status"])
+
+    caption = "* chosen" if cells.index.any() else None
+    view = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, caption=caption)
+    view.add_column(width=1, no_wrap=True)
+    for heading in cells:
+        if heading in TEXT_HEADINGS:  # Where room is short, words wrap and numbers stay whole.
+            view.add_column(heading, overflow="fold")
+        else:
+            view.add_column(heading, justify="right", no_wrap=True)
+    for chosen, *row in cells.itertuples():
+        view.add_row("*" if chosen else "", *map(Text, row), style="bold" if chosen else None)
+    return view
