@@ -38,7 +38,7 @@ def image_grid(panels: Mapping[str, np.ndarray], *, common_scale: bool = False) 
 def heat_map(filters: np.ndarray, columns: Sequence[object] | None = None) -> Figure:
     """The (n, d) filters of a table: input columns down, features across, each at full contrast."""
     n_filters, n_columns = filters.shape
-    ticks, names = _ticks(range(1, n_columns + 1) if columns is None else columns)
+    ticks, names = _ticks(range(1, n_columns + 1) if columns is None else columns, most=50)
     margins = Margins(left=inches_for(names) + 0.55, top=0.15, bottom=0.5)
     figure, (axes,) = new_sheet([""], panel_height=max(1.5, 0.18 * len(ticks)), margins=margins)
     largest = np.abs(filters).max(axis=1)

@@ -82,7 +82,7 @@ def score_against_time(
     table = table.assign(seconds=total_seconds(table).clip(lower=_SHORTEST_SECONDS))
     table = table.dropna(subset=["seconds", y])
 
-    series = []
+    series: list[tuple[str, Any, Any, Style]] = []
     for method, runs in table.groupby("method", sort=False):
         means = runs.groupby("k")[["seconds", y]].mean()
         style = styles[str(method)] | {"linestyle": "none"}
@@ -192,9 +192,9 @@ def _pin_collapsed_points(axes: Axes) -> None:
     for index, (x, y, color) in enumerate(pinned):
         beneath = sum(other == x for other, _, _ in pinned[:index])
         axes.plot(x, bottom, "v", color=color, clip_on=False, zorder=3)
-        axes.annotate(
-            f"{y:.1%}", (x, bottom), (6, 4 + 10 * beneath), textcoords="offset points", color=color, size=8
-        )
+        offset = (6, 4 + 10 * beneath)
+        text = axes.annotate(f"{y:.1%}", (x, bottom), offset, textcoords="offset points", color=color, size=8)
+        text.set_bbox({"color": "white", "pad": 0})
 
 
 def _lowest_ordinary_score(ascending: np.ndarray) -> float | None:

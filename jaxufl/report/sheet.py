@@ -74,7 +74,7 @@ def new_sheet(
     cell_width, cell_height = WIDTH / columns, margins.top + panel_height + margins.bottom
     height = cell_height * math.ceil(len(titles) / columns) + legend_height
 
-    figure = Sheet(figsize=(WIDTH, height), dpi=_DPI, layout="none")
+    figure = Sheet(figsize=(WIDTH, height), dpi=_DPI)
     panels = []
     for index, title in enumerate(titles):
         row, column = divmod(index, columns)
