@@ -1,0 +1,57 @@
+"""All the rows of one problem."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jaxufl.data.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Training, unlabelled and test rows together.
+
+    Attributes:
+        x: A table (n, d), with NaN for missing cells, or images (n, height, width, channels).
+        y: Each row's index into `classes`, or -1 if it has no label.
+        classes: The user's own label values, sorted.
+        is_test: Which rows form the data's own test part, if it has one.
+        groups: A code for each row; rows with one code stay on one side of every split.
+        ids: Each row's source file or id.
+        recipe: What was done to the input, to be done again to new input.
+        notes: What the user should know about how the data was read.
+        folds: The publisher's training subsets, as row indices.
+    """
+
+    name: str
+    x: np.ndarray
+    y: np.ndarray
+    classes: np.ndarray
+    is_test: np.ndarray | None
+    groups: np.ndarray | None
+    ids: np.ndarray | None
+    recipe: Recipe
+    notes: tuple[str, ...] = ()
+    folds: tuple[np.ndarray, ...] = ()
+
+    def take(self, rows: np.ndarray | slice) -> Dataset:
+        """The data set of these rows alone, with the same classes."""
+        kept = np.arange(len(self.x))[rows]
+        per_row = {name: getattr(self, name) for name in ("x", "y", "is_test", "groups", "ids")}
+        return replace(
+            self,
+            folds=tuple(np.flatnonzero(np.isin(kept, fold)) for fold in self.folds),
+            **{name: values[rows] for name, values in per_row.items() if values is not None},
+        )
+
+    def fingerprint(self) -> str:
+        """A hash of everything that decides a score or a prediction."""
+        digest = hashlib.sha256()
+        for array in (self.x, self.y, self.classes, self.is_test, self.groups):
+            digest.update(repr(None if array is None else (array.dtype.str, array.shape)).encode())
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]

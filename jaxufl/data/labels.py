@@ -1,0 +1,111 @@
+"""Deciding which label values are classes, and of what type."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxufl.data import limits
+from jaxufl.data.coded import Coded
+from jaxufl.data.options import ReadOptions
+from jaxufl.data.text import MISSING_MARKS, fold, listing, spelling, tidy
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
+_UNLABELED_MARKS = MISSING_MARKS | {"unlabeled", "unlabelled"}
+
+
+def find_unlabeled_marks(labels: Coded, options: ReadOptions) -> tuple[tuple[str, ...], list[str]]:
+    """The label values that mean "no label", and notes that say so."""
+    counts = dict(zip(map(spelling, labels.values), labels.counts(), strict=True))
+    declared = [name for name in map(spelling, options.missing_values) if name in counts]
+    undecided = sorted(counts.keys() - {*declared, *map(spelling, options.classes)})
+    guessed = [name for name in undecided if fold(name) in _UNLABELED_MARKS]
+    notes = []
+    if "-1" in undecided:
+        others = counts.keys() - {"-1", *declared, *guessed}
+        # -1 is a class beside just one other, on a scale such as -2..2, and as a fair part of -1, 0, 1.
+        on_scale = any(name.startswith("-") for name in others)
+        is_ternary = others == {"0", "1"} and counts["-1"] <= counts["0"] + counts["1"]
+        if is_ternary:
+            notes.append("The label -1 is a class; pass --missing_values=-1 if it means unlabelled.")
+        elif len(others) > 1 and not on_scale:
+            guessed.append("-1")
+    if guessed:
+        notes.append(
+            f"{sum(counts[name] for name in guessed):,} rows labelled {listing(guessed)} are taken as "
+            "unlabelled; if that is a class, list all the classes in --classes."
+        )
+    return (*declared, *guessed), notes
+
+
+def find_unwanted(labels: Coded, wanted: Sequence[str]) -> tuple[str, ...]:
+    """The label values outside `--classes`."""
+    present, wanted = [spelling(value) for value in labels.values], [spelling(name) for name in wanted]
+    if absent := [name for name in wanted if name not in present]:
+        raise ValueError(
+            f"--classes names {listing(absent)}, but the labels are {listing(present, 20) or 'none'}."
+        )
+    return tuple(name for name in present if wanted and name not in wanted)
+
+
+def encode(labels: Coded) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's index into them or -1."""
+    classes, recode = np.unique(_typed(labels.values), return_inverse=True)
+    return classes, np.append(recode, -1).astype(np.int64)[labels.codes]
+
+
+def check_classes(labels: Coded, column: str | None) -> list[str]:
+    """Refuse labels that no classifier could learn, and note those that look mistyped."""
+    subject = f"The label column '{column}'" if column else "The label array"
+    remedy = "Name the classes' column with --label, or pass --label=none."
+    counts = labels.counts()
+    if len(counts) == 1:
+        raise ValueError(f"{subject} holds only one class, {listing(labels.values)}. {remedy}")
+    if np.sum(counts == 1) > max(counts.sum() / 2, 5):
+        raise ValueError(
+            f"{subject} has {len(counts):,} different values in {counts.sum():,} rows, "
+            f"so it does not hold classes. {remedy}"
+        )
+    if len(counts) > limits.MAX_CLASSES:
+        raise ValueError(
+            f"{subject} has {len(counts):,} classes; the limit is {limits.MAX_CLASSES:,}. {remedy}"
+        )
+    variants = Counter(map(fold, labels.values))
+    if alike := sorted(str(value) for value in labels.values if variants[fold(value)] > 1):
+        return [f"The labels {listing(alike)} differ only in letter case and count as different classes."]
+    return []
+
+
+def match(labels: Coded, classes: Sequence[Any], unscored: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """New rows' labels in the type of `classes`, and which rows have one.
+
+    A row without a label holds an arbitrary value.
+    """
+    known = {spelling(value): value for value in classes}
+
+    def as_class(value: Any) -> Any:
+        name = spelling(value)
+        is_blank = name in unscored or fold(name) in _UNLABELED_MARKS
+        return known.get(name, None if is_blank else _typed([value]).item())
+
+    labels = labels.mapped(as_class)
+    values = [*labels.values, *classes[:1]] or [""]
+    if classes and isinstance(classes[0], str):
+        values = [str(value) for value in values]
+    is_mixed = len({isinstance(value, str) for value in values}) > 1
+    return np.array(values, dtype=object if is_mixed else None)[labels.codes], labels.codes >= 0
+
+
+def _typed(values: Sequence[Any]) -> np.ndarray:
+    """Numbers where writing them again gives the user's text back, so that "007" stays text."""
+    if values and not any(isinstance(value, str) for value in values):
+        return np.array(values)
+    if all(_INTEGER.fullmatch(spelling(value)) for value in values):
+        return np.array([int(spelling(value)) for value in values], dtype=np.int64)
+    texts = [tidy(value) for value in values]
+    if all(_DECIMAL.fullmatch(text) and repr(float(text)) == text for text in texts):
+        return np.array(texts, dtype=np.float64)
+    return np.array(texts)

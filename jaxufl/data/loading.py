@@ -1,0 +1,170 @@
+"""Putting training, unlabelled and test samples together as one data set."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxufl.data import images, labels, limits, sources
+from jaxufl.data.coded import Coded
+from jaxufl.data.dataset import Dataset
+from jaxufl.data.options import DEFAULT_OPTIONS, NO_LABEL, ReadOptions
+from jaxufl.data.ranges import missing_code_notes
+from jaxufl.data.recipe import Recipe
+from jaxufl.data.request import Request
+from jaxufl.data.samples import Samples, joined
+from jaxufl.data.text import listing, spelling
+
+
+def load(
+    data: str | Path,
+    test: str | Path | None = None,
+    unlabeled: str | Path | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+) -> Dataset:
+    """Read a data set. Each source is one of `NAMES`, a file, or a folder of images.
+
+    Args:
+        data: The training rows, and the test rows if the source has its own.
+        test: Test rows, in place of any in `data`.
+        unlabeled: More rows to learn features from. Their labels are not used.
+    """
+    train = sources.read(data, Request(options))
+    recipe = _recipe_for(train, options)
+    request = recipe.request(options)
+    test_part = None if test is None else sources.read(test, request).part(test=True)
+    extra = None if unlabeled is None else sources.read(unlabeled, request).part(test=False)
+    return _assemble(Path(data).name or Path(data).resolve().name, recipe, options, train, extra, test_part)
+
+
+def from_arrays(
+    X: Any,
+    y: Any = None,
+    *,
+    X_test: Any = None,
+    y_test: Any = None,
+    X_unlabeled: Any = None,
+    groups: Any = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+) -> Dataset:
+    """Make a data set of DataFrames, tables of numbers (n, d), or images (n, h, w) or (n, h, w, c).
+
+    Without `y`, a DataFrame's labels are the column that `options.label` names, if it names one.
+    `groups` has a value for each row of `X`.
+    """
+    if y_test is not None and X_test is None:
+        raise ValueError("y_test was given without X_test.")
+
+    def samples(values: Any, request: Request, **columns: Any) -> Samples:
+        coded: dict[str, Any] = {
+            name: Coded.of(given) for name, given in columns.items() if given is not None
+        }
+        return replace(sources.from_memory(values, request), **coded)
+
+    train = samples(X, Request(replace(options, label=options.label or NO_LABEL)), labels=y, groups=groups)
+    recipe = _recipe_for(train, options)
+    request = recipe.request(options)
+    test = None if X_test is None else samples(X_test, request, labels=y_test)
+    extra = None if X_unlabeled is None else samples(X_unlabeled, request)
+    return _assemble("data", recipe, options, train, extra, test)
+
+
+def _recipe_for(train: Samples, options: ReadOptions) -> Recipe:
+    x = train.x
+    if x.ndim not in (2, 3, 4):
+        raise ValueError(f"The data must be rows (n, d) or images (n, h, w) or (n, h, w, c), not {x.shape}.")
+    if options.group and train.groups is None:
+        raise ValueError(f"--group names '{options.group}', but this data has no named columns.")
+    if options.label not in (None, NO_LABEL) and train.labels is None:
+        raise ValueError(f"--label names '{options.label}', but this data has no named columns.")
+    recipe = Recipe(
+        x.shape[1:], train.layout, None, train.column_major, options.label, options.missing_values
+    )
+    if x.ndim == 2 and options.image_shape is None:
+        if options.image_size:
+            raise ValueError("--image_size needs images; make the rows images with --image_shape.")
+        return recipe
+    source_shape = images.as_images(x[:1], options.image_shape).shape[1:]
+    shape = images.scaled_shape(source_shape, options.image_size)
+    limits.check_bytes(len(x) * int(np.prod(shape)), "The images", "Pass a smaller --image_size.")
+    return replace(recipe, shape=shape, source_shape=source_shape)
+
+
+def _assemble(
+    name: str,
+    recipe: Recipe,
+    options: ReadOptions,
+    train: Samples,
+    extra: Samples | None,
+    test: Samples | None,
+) -> Dataset:
+    parts = [train.part(test=False) if test else train]
+    if extra:
+        parts.append(replace(extra, labels=None))
+    if test:
+        parts.append(test.as_test())
+    rows = joined([replace(part, x=recipe.conform(part)) for part in parts])
+
+    given = rows.labels if rows.labels and options.label != NO_LABEL else Coded.blank(len(rows.x))
+    marks, label_notes = labels.find_unlabeled_marks(given, options)
+    given = given.mapped(lambda value: None if spelling(value) in marks else value)
+    unwanted = labels.find_unwanted(given, options.classes)
+    is_unwanted = given.holds(unwanted)
+    given = given.mapped(lambda value: None if spelling(value) in unwanted else value)
+    label_notes += labels.check_classes(given, recipe.layout.label if recipe.layout else None)
+    classes, y = labels.encode(given)
+    if rows.is_test is not None and len(classes):
+        _check_parts_agree(classes, y[~rows.is_test], y[rows.is_test])
+
+    notes = [*rows.notes, *label_notes, *_value_notes(rows.x, recipe)]
+    if len(classes) and (n_unlabeled := np.sum((y < 0) & ~is_unwanted)):
+        notes.append(
+            f"{n_unlabeled:,} rows have no label: they can train the features but not the classifier."
+        )
+    dataset = Dataset(
+        name=name,
+        x=np.ascontiguousarray(rows.x),
+        y=y,
+        classes=classes,
+        is_test=rows.is_test,
+        groups=None if rows.groups is None else _group_codes(rows.groups),
+        ids=rows.ids,
+        recipe=replace(recipe, classes=tuple(classes.tolist()), unscored=marks + unwanted),
+        notes=tuple(dict.fromkeys(notes)),
+        folds=train.folds,
+    )
+    return dataset.take(~is_unwanted) if unwanted else dataset
+
+
+def _check_parts_agree(classes: np.ndarray, y_train: np.ndarray, y_test: np.ndarray) -> None:
+    train, test = (classes[np.unique(y[y >= 0])] for y in (y_train, y_test))
+    if not len(test):
+        raise ValueError(
+            "The test rows have no labels. Pass them as --unlabeled, or predict them afterwards."
+        )
+    if not np.isin(test, train).any():
+        raise ValueError(
+            f"The test labels ({listing(test)}) match none of the training labels ({listing(train) or 'none'})."
+        )
+
+
+def _group_codes(groups: Coded) -> np.ndarray:
+    """A row without a group is a group of its own."""
+    is_alone = groups.codes < 0
+    return np.where(is_alone, len(groups.values) + np.cumsum(is_alone) - 1, groups.codes)
+
+
+def _value_notes(x: np.ndarray, recipe: Recipe) -> list[str]:
+    if x.ndim > 2:
+        is_resized = recipe.shape != recipe.source_shape
+        return [f"Images are resized to {x.shape[2]}x{x.shape[1]} pixels."] if is_resized else []
+    names = recipe.feature_names
+    notes = missing_code_notes(x, names)
+    if x.dtype.kind == "f" and (gaps := np.isnan(x).any(axis=0)).any():
+        columns = recipe.layout.source_names if recipe.layout else names
+        incomplete = dict.fromkeys(columns[column] for column in np.flatnonzero(gaps))
+        notes.append(f"Missing cells in {listing(incomplete)} are filled with the training rows' means.")
+    return notes

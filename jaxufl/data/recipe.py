@@ -1,0 +1,148 @@
+"""Everything that was done to the training input, to be done again to new input."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxufl.data import images, labels, sources
+from jaxufl.data.layout import Layout
+from jaxufl.data.numbers import blank_out
+from jaxufl.data.options import ReadOptions
+from jaxufl.data.ranges import Ranges
+from jaxufl.data.request import Request
+from jaxufl.data.samples import Samples
+from jaxufl.data.text import listing
+
+
+@dataclass(frozen=True)
+class Batch:
+    """New input, ready for a model.
+
+    Attributes:
+        x: Rows shaped like the training rows, with no missing cells.
+        labels: The input's own labels, if it has any; arbitrary where `is_labeled` is False.
+    """
+
+    x: np.ndarray
+    labels: np.ndarray | None
+    is_labeled: np.ndarray | None
+    ids: np.ndarray | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The way from a user's input to rows of `Dataset.x`. Its fields are part of the model file's format.
+
+    Attributes:
+        shape: The shape of one finished row: (d,) or (height, width, channels).
+        layout: The roles of the columns, if the training input was a table with columns.
+        source_shape: The shape of an image before resizing, which flat rows are folded into.
+        column_major: Whether flat rows list their pixels column by column.
+        label: The column or variable that the user named as the label.
+        missing_values: The cell values that the user declared missing.
+        classes: The label values.
+        unscored: Label values that meant "no label" or were left out.
+        ranges: A summary of the training rows, once `fitted`.
+    """
+
+    shape: tuple[int, ...]
+    layout: Layout | None = None
+    source_shape: tuple[int, ...] | None = None
+    column_major: bool = False
+    label: str | None = None
+    missing_values: tuple[str, ...] = ()
+    classes: tuple[Any, ...] = ()
+    unscored: tuple[str, ...] = ()
+    ranges: Ranges | None = None
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """A name for each column of a table; none for images."""
+        if len(self.shape) > 1:
+            return ()
+        if self.layout:
+            return self.layout.feature_names
+        return tuple(f"column{number + 1}" for number in range(self.shape[0]))
+
+    def fitted(self, x_train: np.ndarray) -> Recipe:
+        """This recipe with the fill values and ranges of the training rows."""
+        return replace(self, ranges=Ranges.of(x_train))
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        """`x` with its missing cells set to their columns' training means; `x` itself if it has none."""
+        if x.ndim > 2 or x.dtype.kind != "f" or not (is_missing := np.isnan(x)).any():
+            return x
+        if self.ranges is None:
+            raise ValueError("Missing cells can only be filled by a recipe that was fitted.")
+        return np.where(is_missing, np.array(self.ranges.mean, dtype=x.dtype), x)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Finished rows from a DataFrame, a table of numbers, or images, flat or not."""
+        return self.fill(self.conform(sources.from_memory(X, self.request())))
+
+    def read(self, source: str | Path) -> Batch:
+        """Finished rows from a file, a folder or the test part of a named data set."""
+        samples = sources.read(source, self.request()).part(test=True)
+        x = self.conform(samples)
+        notes = list(samples.notes)
+        if (filled := self.fill(x)) is not x:
+            notes.append(
+                f"{np.isnan(x).any(axis=1).sum():,} rows had missing cells, filled with training means."
+            )
+        if samples.labels and self.classes:
+            values, is_labeled = labels.match(samples.labels, self.classes, self.unscored)
+            present = set(values[is_labeled].tolist())
+            if unknown := sorted(present - set(self.classes), key=str):
+                notes.append(f"The labels {listing(unknown)} are not among the model's classes.")
+            if len(unknown) < len(present):
+                return Batch(filled, values, is_labeled, samples.ids, tuple(notes))
+        return Batch(filled, None, None, samples.ids, tuple(notes))
+
+    def range_notes(self, x: np.ndarray) -> list[str]:
+        """Say if finished rows lie outside the range of the training rows."""
+        return self.ranges.notes(x, self.feature_names) if self.ranges else []
+
+    def request(self, options: ReadOptions | None = None) -> Request:
+        """Ask a reader for rows like the training rows."""
+        options = options or ReadOptions(label=self.label, missing_values=self.missing_values)
+        return Request(options, self.layout, self.shape, math.prod(self.source_shape or self.shape))
+
+    def conform(self, samples: Samples) -> np.ndarray:
+        """The samples' rows in this recipe's shape, their missing cells still NaN."""
+        x, column_major = samples.x, samples.column_major or self.column_major
+        if self.source_shape is None:
+            if math.prod(x.shape[1:]) != self.shape[0]:
+                raise ValueError(
+                    f"The training rows had {self.shape[0]:,} features, but these have {math.prod(x.shape[1:]):,}."
+                )
+            return blank_out(x.reshape(len(x), -1, order="F" if column_major else "C"), self.missing_values)
+        if x.ndim == 2:
+            is_resized = x.shape[1] == math.prod(self.shape)
+            x = images.as_images(x, self.shape if is_resized else self.source_shape, column_major)
+        else:
+            is_channels_last = x.shape[1:] in (self.shape, self.source_shape)
+            x = images.as_images(x, x.shape[1:] if is_channels_last else None)
+        return images.conform(x, self.shape)
+
+    def to_json(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self)))
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Recipe:
+        try:
+            layout = fields["layout"] and Layout.from_json(fields["layout"])
+            ranges = fields["ranges"] and Ranges(**_with_tuples(fields["ranges"]))
+            return cls(**_with_tuples(fields) | {"layout": layout, "ranges": ranges})
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(f"The model's description of its input is damaged: {error!r}.") from error
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

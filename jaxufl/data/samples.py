@@ -1,0 +1,88 @@
+"""What every reader returns: one source's rows, before they are made alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jaxufl.data.coded import Coded
+from jaxufl.data.layout import Layout
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows or images, with whatever their source says about each.
+
+    Attributes:
+        layout: How a table's columns became `x`.
+        column_major: Whether flat rows list an image's pixels column by column, as MATLAB does.
+    """
+
+    x: np.ndarray
+    labels: Coded | None = None
+    groups: Coded | None = None
+    ids: np.ndarray | None = None
+    is_test: np.ndarray | None = None
+    folds: tuple[np.ndarray, ...] = ()
+    layout: Layout | None = None
+    column_major: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.x.ndim == 0 or self.x.size == 0:
+            raise ValueError(f"The data is empty: its shape is {self.x.shape}.")
+        for name, column in (("labels", self.labels), ("groups", self.groups)):
+            if column is not None and len(column.codes) != len(self.x):
+                raise ValueError(f"There are {len(self.x):,} rows but {len(column.codes):,} {name}.")
+
+    def as_test(self) -> Samples:
+        return replace(self, is_test=np.ones(len(self.x), bool))
+
+    def part(self, *, test: bool) -> Samples:
+        """The test or the training part; everything, where the source has no such parts."""
+        if self.is_test is None:
+            return self
+        rows = np.flatnonzero(self.is_test == test)
+        return replace(
+            self,
+            x=self.x[rows],
+            labels=self.labels and self.labels.take(rows),
+            groups=self.groups and self.groups.take(rows),
+            ids=None if self.ids is None else self.ids[rows],
+            is_test=None,
+            folds=() if test else self.folds,
+        )
+
+
+def with_test_part(train: Samples, test: Samples) -> Samples:
+    """The samples of a source that comes in a training and a test part."""
+    if train.x.shape[1:] != test.x.shape[1:]:
+        raise ValueError(
+            f"Training rows have the shape {train.x.shape[1:]} but test rows {test.x.shape[1:]}."
+        )
+    return joined([train, test.as_test()])
+
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    """The parts' rows in turn. What only some parts say of their rows is blank in the others."""
+
+    def join(field: str, blank: Callable[[int], Any], concatenate: Callable[[Any], Any]) -> Any:
+        columns = [getattr(part, field) for part in parts]
+        if all(column is None for column in columns):
+            return None
+        pairs = zip(parts, columns, strict=True)
+        return concatenate([blank(len(part.x)) if column is None else column for part, column in pairs])
+
+    if len(parts) == 1:
+        return parts[0]
+    return Samples(
+        x=np.concatenate([part.x for part in parts]),
+        labels=join("labels", Coded.blank, Coded.joined),
+        groups=join("groups", Coded.blank, Coded.joined),
+        ids=join("ids", lambda n_rows: np.full(n_rows, ""), np.concatenate),
+        is_test=join("is_test", lambda n_rows: np.zeros(n_rows, bool), np.concatenate),
+        notes=tuple(note for part in parts for note in part.notes),
+    )

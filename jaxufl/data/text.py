@@ -1,0 +1,50 @@
+"""Comparing and listing the names and values that users type."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
+
+
+def tidy(value: object) -> str:
+    """The value as text, without padding and with accents composed."""
+    return unicodedata.normalize("NFC", str(value)).strip()
+
+
+def fold(name: object) -> str:
+    """The form in which names are compared: letter case does not count."""
+    return tidy(name).casefold()
+
+
+def spelling(value: object) -> str:
+    """The form in which labels and categories are compared: 1, 1.0 and "1" agree, "007" differs."""
+    text = tidy(value)
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    return text.capitalize() if text in ("TRUE", "FALSE") else text
+
+
+def find_name(wanted: object, names: Iterable[str]) -> str | None:
+    """The name equal to `wanted` or, failing that, the only one that differs from it just in case."""
+    names = list(names)
+    if tidy(wanted) in names:
+        return tidy(wanted)
+    matches = [name for name in names if fold(name) == fold(wanted)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def require_name(wanted: object, names: Iterable[str], flag: str) -> str:
+    """Like `find_name`, for a name that the user gave with `flag`."""
+    names = list(names)
+    if (name := find_name(wanted, names)) is None:
+        raise ValueError(f"{flag} names '{wanted}', but the data has only {listing(names, limit=20)}.")
+    return name
+
+
+def listing(values: Iterable[object], limit: int = 5) -> str:
+    """The first few values, quoted, for a message."""
+    quoted = [repr(str(value)) for value in values]
+    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest

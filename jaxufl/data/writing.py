@@ -1,0 +1,46 @@
+"""Files that are whole or absent, and safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@].", re.DOTALL)
+_SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` if the block succeeds.
+
+    It has the same suffix, since NumPy and Matplotlib go by that.
+    """
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write a table without its index, with an apostrophe before any text that would run as a formula."""
+    inert = frame.rename(columns=_inert)
+    for name in inert.select_dtypes(exclude=["number", "bool"]):
+        inert[name] = inert[name].astype(object).map(_inert)
+    with atomic_path(path) as temporary:
+        inert.to_csv(temporary, index=False)
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
