@@ -1,0 +1,1 @@
+"""How work is laid out: padded widths, chunks of rows, threads and cheap noise."""

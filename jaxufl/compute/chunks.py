@@ -1,0 +1,90 @@
+"""Rows in chunks: few compiled shapes, bounded memory, and no needless copies."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxufl.compute.threads import thread_map
+
+Tree = TypeVar("Tree")
+
+_ALIGNMENT = 64  # A CPU device shares a NumPy array's memory only at this alignment.
+_SIZES = (1, 8, 64, 512, 4096)
+
+
+class Rows(Protocol):
+    """An array, or anything that yields one when indexed."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any) -> Any: ...
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def working_floats() -> int:
+    """How many floats a step should hold at once: what a CPU caches, or what fills an accelerator."""
+    return 1 << 20 if on_cpu() else 1 << 27
+
+
+def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """An uninitialised float32 array that JAX can read on a CPU without copying it."""
+    size = 4 * math.prod(shape)
+    buffer = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -buffer.ctypes.data % _ALIGNMENT
+    return buffer[start : start + size].view(np.float32).reshape(shape)
+
+
+def row_slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def pad_rows(x: np.ndarray, n_rows: int) -> np.ndarray:
+    """Appends rows of zeros until there are `n_rows`."""
+    return x if len(x) == n_rows else np.concatenate([x, np.zeros((n_rows - len(x), *x.shape[1:]), x.dtype)])
+
+
+def map_rows(function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_row: int = 1) -> np.ndarray:
+    """Applies a row-wise function to chunks of one of five sizes, so that it compiles five times at most."""
+    most = min(len(x), 4 * working_floats() // floats_per_row)
+    size = max(size for size in _SIZES if size <= max(most, 1))
+
+    def apply(rows: slice) -> np.ndarray:
+        return function(pad_rows(np.asarray(x[rows]), size))[: rows.stop - rows.start]
+
+    # The first chunk runs alone: it compiles the function and reveals the shape of the result.
+    first, *rest = row_slices(len(x), size)
+    head = apply(first)
+    result = aligned_empty((len(x), *head.shape[1:]))
+    result[first] = head
+    thread_map(lambda rows: np.copyto(result[rows], apply(rows)), rest)
+    return result
+
+
+def sum_over_chunks(
+    function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, floats_per_row: int
+) -> Tree:
+    """Inside jit, sums `function(chunk, weights)` over cache-sized chunks of `x`.
+
+    The last chunk overlaps the one before it; its repeated rows have weight zero.
+    """
+    size = min(len(x), max(256, working_floats() // floats_per_row))
+
+    def term(index: jax.Array | int) -> Tree:
+        start = jnp.minimum(index * size, len(x) - size)
+        weights = (start + jnp.arange(size) >= index * size).astype(x.dtype)
+        return function(jax.lax.dynamic_slice_in_dim(x, start, size), weights)
+
+    if size == len(x):
+        return term(0)
+    zero = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, 0))
+    return jax.lax.fori_loop(
+        0, -(-len(x) // size), lambda index, total: jax.tree.map(jnp.add, total, term(index)), zero
+    )

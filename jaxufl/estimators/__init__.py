@@ -1,0 +1,1 @@
+"""scikit-learn estimators over the pure models, and the file that they are saved in."""

@@ -1,0 +1,131 @@
+"""Training SVMs on subsets of one set of features, sharing what does not depend on the subset or on C."""
+
+import dataclasses
+import functools
+from typing import Literal
+
+import numpy as np
+from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
+
+from jaxufl.estimators.classifier import Classifier, squared_distances
+from jaxufl.estimators.scaling import Scaling, column_moments
+from jaxufl.models import svm
+
+Kind = Literal["svc", "rbf", "linear_svm"]
+
+# One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
+_KERNEL_ROWS = 5000
+_KERNEL_COLUMNS = 160
+
+
+@dataclasses.dataclass(frozen=True)
+class SVMSettings:
+    """Which SVM, and how features are scaled for it.
+
+    Attributes:
+        kind: scikit-learn's `SVC` with a linear ("svc") or an RBF kernel ("rbf"), or `LinearSVM`.
+        scaling: "shared" divides all centred features by one number and "columns" each by its own
+            deviation; both leave a total variance of 1, so that one range of C suits every K.
+            "coates" is (f - mean) / sqrt(variance + 0.01).
+        balanced: whether each class counts equally, whatever its size.
+    """
+
+    kind: Kind = "svc"
+    scaling: Literal["shared", "columns", "coates", "none"] = "shared"
+    balanced: bool = False
+
+
+class SVMTrainer:
+    def __init__(self, settings: SVMSettings, features: np.ndarray, y: np.ndarray, n_classes: int) -> None:
+        self.settings, self.features, self.y, self.n_classes = settings, features, y, n_classes
+        self.scaling = _feature_scaling(features, settings.scaling)
+
+    def fit(
+        self, rows: np.ndarray, c: float, gamma: float = 1.0, start: Classifier | None = None
+    ) -> Classifier:
+        """Trains on `rows`. `LinearSVM` goes on from `start`, which must not have seen rows held out now."""
+        codes = np.unique(self.y[rows])
+        if len(codes) < 2:
+            raise ValueError("The labelled training rows hold only one class.")
+        weights = (
+            compute_sample_weight("balanced", self.y[rows]) if self.settings.balanced else np.ones(len(rows))
+        )
+        build = functools.partial(Classifier, self.scaling, codes=codes, n_classes=self.n_classes)
+        if self.settings.kind == "linear_svm":
+            return build(**self._fit_squared_hinge(rows, c * weights, codes, start))
+        return build(**self._fit_libsvm(rows, c, weights, gamma))
+
+    def _fit_squared_hinge(
+        self, rows: np.ndarray, row_costs: np.ndarray, codes: np.ndarray, start: Classifier | None
+    ) -> dict:
+        signs, costs = svm.one_against_rest(self.y, codes), np.zeros(len(self.y))
+        costs[rows] = row_costs
+        begin = None
+        if start is not None and np.array_equal(start.codes, codes):
+            begin = np.column_stack([start.weights, start.intercepts])[-len(signs) :]
+        solution = svm.solve(self._design, signs, costs, begin)
+        weights = (
+            solution.weights if len(codes) > 2 else np.concatenate([-solution.weights, solution.weights])
+        )
+        return {
+            "weights": weights[:, :-1],
+            "intercepts": weights[:, -1],
+            "pairwise": False,
+            "converged": solution.converged,
+        }
+
+    def _fit_libsvm(self, rows: np.ndarray, c: float, row_weights: np.ndarray, gamma: float) -> dict:
+        rbf = self.settings.kind == "rbf"
+        machine = SVC(
+            C=c, kernel="rbf" if rbf else "linear", gamma=gamma, max_iter=max(100_000, 100 * len(rows))
+        )
+        inputs = self._scaled[rows]
+        if len(self.y) <= _KERNEL_ROWS and inputs.shape[1] >= _KERNEL_COLUMNS:
+            kernel = self._pairwise[np.ix_(rows, rows)]
+            inputs = np.exp(-gamma * kernel) if rbf else kernel
+            machine.set_params(kernel="precomputed")
+        machine.fit(inputs, self.y[rows], sample_weight=row_weights)
+        duals, intercepts = _pair_coefficients(machine)
+        support = self._scaled[rows[machine.support_]]
+        fields = {"intercepts": intercepts, "pairwise": True, "converged": machine.fit_status_ == 0}
+        return fields | (
+            {"weights": duals, "support": support, "gamma": gamma} if rbf else {"weights": duals @ support}
+        )
+
+    @functools.cached_property
+    def _design(self) -> svm.Design:
+        return svm.Design(self.features, *self.scaling)
+
+    @functools.cached_property
+    def _scaled(self) -> np.ndarray:
+        return (self.features - self.scaling.offset) / self.scaling.scale
+
+    @functools.cached_property
+    def _pairwise(self) -> np.ndarray:
+        rows = self._scaled
+        return squared_distances(rows, rows) if self.settings.kind == "rbf" else rows @ rows.T
+
+
+def _pair_coefficients(machine: SVC) -> tuple[np.ndarray, np.ndarray]:
+    """libsvm's packed dual coefficients as one row for each pair of classes, and the pairs' intercepts."""
+    n_classes = len(machine.classes_)
+    if n_classes == 2:  # scikit-learn turns the sign round for two classes.
+        return -machine.dual_coef_, -machine.intercept_
+    owners = np.repeat(np.arange(n_classes), machine.n_support_)
+    first, second = np.triu_indices(n_classes, 1)
+    duals = machine.dual_coef_[second - 1] * (owners == first[:, None])
+    return duals + machine.dual_coef_[first] * (owners == second[:, None]), machine.intercept_
+
+
+def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:
+    if kind == "none":
+        return Scaling(np.zeros(features.shape[1]), np.ones(features.shape[1]))
+    mean, variance = column_moments(features)
+    if kind == "coates":
+        return Scaling(mean, np.sqrt(variance + 0.01))
+    # The floor keeps a feature that almost never fires from being blown up.
+    squares = variance + 0.01 * variance.mean() if kind == "columns" else np.ones_like(variance)
+    return Scaling(
+        mean, np.sqrt(squares * (variance / squares).sum()) if variance.any() else np.ones_like(mean)
+    )

@@ -1,0 +1,90 @@
+"""Fitting and applying many transformers at once, so that ours share what they can. Others run one by one."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from jaxufl.compute.widths import first_units
+from jaxufl.estimators.learner import Learner, learn, one_hot, refine
+
+Transformer = Any  # A `Learner`, or any scikit-learn transformer with `n_components`.
+
+_SCALE_ONCE_VALUES = 1 << 26
+
+
+def family(transformer: Transformer) -> Hashable:
+    """Equal for the transformers that the functions below may be given together."""
+    if not isinstance(transformer, Learner):
+        return id(transformer)
+    model = transformer.to_model()
+    # Settings that are traced, or only read by refinement, differ freely within a family.
+    return type(transformer), jax.tree.structure(model.before_labels())
+
+
+def uses_labels(transformer: Transformer) -> bool:
+    return bool(get_tags(transformer).target_tags.required)
+
+
+def fit_without_labels(transformers: Sequence[Transformer], x: np.ndarray) -> list[Transformer]:
+    """Clones that have learned all that they can without labels."""
+    clones = [clone(transformer) for transformer in transformers]
+    if not isinstance(clones[0], Learner):
+        return [each if uses_labels(each) else each.fit(_flat(x)) for each in clones]
+    if not clones[0].to_model().needs_labels:
+        learn(clones, x)
+    return clones
+
+
+def fit_with_labels(
+    transformers: Sequence[Transformer], x: np.ndarray, y: np.ndarray, n_classes: int
+) -> list[Transformer]:
+    """Finishes what `fit_without_labels` began, in copies. Those that use no labels come back as they are."""
+    pending = [each for each in transformers if uses_labels(each)]
+    if not pending:
+        return list(transformers)
+    if not isinstance(pending[0], Learner):
+        done = [clone(each).fit(_flat(x), y) for each in pending]
+    elif pending[0].to_model().needs_labels:
+        done = [clone(each) for each in pending]
+        learn(done, x, one_hot(y, n_classes))
+    else:
+        done = refine(pending, x, one_hot(y, n_classes))
+    finished = {id(before): after for before, after in zip(pending, done, strict=True)}
+    return [finished.get(id(each), each) for each in transformers]
+
+
+def transform(transformer: Transformer, x: np.ndarray) -> np.ndarray:
+    """`transformer.transform` for rows that are checked already."""
+    if isinstance(transformer, Learner):
+        return transformer.encode(transformer.scaled(x))
+    features = transformer.transform(_flat(x))
+    return np.asarray(features.toarray() if hasattr(features, "toarray") else features)
+
+
+def transform_each(transformers: Sequence[Transformer], x: np.ndarray) -> Iterator[np.ndarray]:
+    """The features of transformers fitted together, one at a time. Nested models encode only their largest K."""
+    first = transformers[0]
+    if not isinstance(first, Learner):
+        yield from (transform(each, x) for each in transformers)
+        return
+    scaled = first.scaled(x)
+    if len(transformers) > 1 and x.size <= _SCALE_ONCE_VALUES:
+        scaled = scaled[:]
+    largest, features = None, np.empty(0)
+    for each in transformers:
+        if not each.model_.nested:
+            yield each.encode(scaled)
+            continue
+        if largest is None or largest.model_ != each.model_:
+            siblings = (other for other in transformers if other.model_ == each.model_)
+            largest = max(siblings, key=lambda other: other.n_components_)
+            features = largest.encode(scaled)
+        yield first_units(features, each.n_components_, largest.n_components_)
+
+
+def _flat(x: np.ndarray) -> np.ndarray:
+    return x.reshape(len(x), -1)

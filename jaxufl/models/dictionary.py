@@ -1,0 +1,74 @@
+"""Dictionaries of unit atoms, learned by OMP-1 or drawn from the rows, with the soft-threshold code."""
+
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+
+from jaxufl.compute import noise
+from jaxufl.compute.chunks import sum_over_chunks
+from jaxufl.models.base import Fit, Params, static
+from jaxufl.models.passes import Iterated, first_minimum
+
+
+class Dictionary(Iterated):
+    """Features max(0, d_k.x - threshold) and max(0, -d_k.x - threshold): two for each atom d_k.
+
+    Attributes:
+        atoms: "random" takes K rows as they are. "omp" improves them by spherical k-means: each row picks
+            the atom with the largest |d.x|, and an atom becomes the normalised sum of (d.x) x over its rows.
+    """
+
+    atoms: Literal["omp", "random"] = static("omp")
+    threshold: float = 0.25
+    max_passes: int = static(10)
+
+    @property
+    def nested(self) -> bool:
+        return self.atoms == "random"
+
+    def step(self, params: Params, x: jax.Array, mask: jax.Array) -> tuple[Params, jax.Array]:
+        """One OMP-1 pass: the new atoms, and the mean squared residual of the old ones."""
+        atoms = params["weights"]
+
+        def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+            index, gain = _best_atom(rows, atoms, mask)
+            residuals = jnp.square(rows).sum(1) - gain**2
+            return jax.ops.segment_sum(
+                rows * (gain * weights)[:, None], index, len(mask)
+            ), residuals @ weights
+
+        sums, residual = sum_over_chunks(totals, x, len(mask))
+        used = jnp.abs(sums).sum(1, keepdims=True) > 0
+        return {"weights": jnp.where(used, _normalise(sums), atoms)}, residual / len(x)
+
+    def fit(self, key: jax.Array, data: jax.Array, mask: jax.Array) -> Fit:
+        rows = jnp.resize(noise.permutation(key, len(data)), mask.shape)
+        params = {"weights": _normalise(data[rows])}
+        if self.atoms == "random":
+            return Fit(params)
+        return self.iterate(lambda params, x: self.step(params, x, mask), params, data, len(mask))
+
+    def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        responses = x @ (params["weights"] * mask[:, None]).T
+        signs = jnp.array([1.0, -1.0])[None, :, None]
+        return jnp.maximum(signs * responses[:, None] - self.threshold, 0).reshape(len(x), -1)
+
+    def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        index, gain = _best_atom(x, params["weights"], mask)
+        return gain[:, None] * params["weights"][index]
+
+    def n_outputs(self, k: int) -> int:
+        return 2 * k
+
+    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
+        return 0.0 if self.atoms == "random" else self.max_passes * shape[0] * self.encode_flops(shape[1:], k)
+
+
+def _best_atom(x: jax.Array, atoms: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:
+    _, index = first_minimum(-jnp.abs(x @ (atoms * mask[:, None]).T))
+    return index, (x * atoms[index]).sum(1)
+
+
+def _normalise(rows: jax.Array) -> jax.Array:
+    return rows * jax.lax.rsqrt(jnp.square(rows).sum(1, keepdims=True) + 1e-20)

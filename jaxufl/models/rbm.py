@@ -1,0 +1,118 @@
+"""The restricted Boltzmann machine, by contrastive divergence."""
+
+import functools
+from typing import Literal, Self
+
+import jax
+import jax.numpy as jnp
+
+from jaxufl.compute import noise
+from jaxufl.compute.chunks import Rows
+from jaxufl.models.base import Fit, Params, check_below_one, static, within_unit_range
+from jaxufl.models.sparsity import sparsity_penalty
+from jaxufl.models.training import Trained
+
+
+class RBM(Trained):
+    """Features p(h_j = 1 | v) of binary hidden units, under p(v, h) proportional to exp(-E(v, h)).
+
+    Binary visible units have E = -b.v - c.h - h.Wv; Gaussian ones E = |v - b|^2 / 2s^2 - c.h - h.Wv / s^2.
+
+    Attributes:
+        visible: "auto" takes "binary" for data in [0, 1] and "gaussian" otherwise.
+        sigma: s.
+        gibbs_steps: the k of CD-k.
+        persistent: whether the chains go on from the last batch (PCD) or start at the data.
+        sparsity: the weight of sum_j KL(sparsity_target || mean h_j).
+    """
+
+    visible: Literal["auto", "binary", "gaussian"] = static("auto")
+    sigma: float = 1.0
+    gibbs_steps: int = static(1)
+    persistent: bool = static(False)
+    sparsity: float = 0.0
+    sparsity_target: float = 0.05
+    weight_decay: float = 1e-4
+
+    def check(self) -> None:
+        super().check()
+        check_below_one(self, "sparsity_target")
+        if self.sigma == 0:
+            raise ValueError("sigma must be above 0.")
+
+    def resolve(self, x: Rows) -> Self:
+        bounded = within_unit_range(x)
+        if self.visible == "binary" and not bounded:
+            raise ValueError("Binary visible units need data in [0, 1]: use scaling='range'.")
+        return self.replace(visible="binary" if bounded else "gaussian") if self.visible == "auto" else self
+
+    def init(self, key: jax.Array, x: jax.Array, mask: jax.Array) -> Params:
+        """Small weights, and biases that already match the data's mean and the sparsity target."""
+        mean = x.mean(0)
+        resting = jnp.where(self.sparsity > 0, _logit(jnp.asarray(self.sparsity_target)), 0)
+        return {
+            "weights": 0.01 * noise.normal(key, (len(mask), x.shape[1])),
+            "bias": jnp.full_like(mask, resting),
+            "visible_bias": _logit(mean) if self.visible == "binary" else mean,
+        }
+
+    def energy(self, params: Params, v: jax.Array, h: jax.Array) -> jax.Array:
+        return self._visible_energy(params, v) - (h * self._hidden_drive(params, v)).sum(1)
+
+    def free_energy(self, params: Params, v: jax.Array, mask: jax.Array) -> jax.Array:
+        """-log sum_h exp(-E(v, h)), over the real units."""
+        return self._visible_energy(params, v) - jax.nn.softplus(self._hidden_drive(params, v)) @ mask
+
+    def gibbs(self, key: jax.Array, params: Params, v: jax.Array, mask: jax.Array) -> jax.Array:
+        """One sweep of the Markov chain whose stationary distribution is the model's."""
+        hidden_key, visible_key = noise.split(key)
+        on = noise.uniform(hidden_key, (len(mask), len(v))).T < self.encode(params, v, mask)
+        mean = self._visible_mean(params, on.astype(v.dtype))
+        if self.visible == "binary":
+            return (noise.uniform(visible_key, v.shape) < mean).astype(v.dtype)
+        return mean + self.sigma * noise.normal(visible_key, v.shape)
+
+    def batch_loss(
+        self, params: Params, chains: jax.Array, key: jax.Array, x: jax.Array, mask: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """A loss whose gradient is contrastive divergence's, and the chains after this batch."""
+        chains = chains if self.persistent else x
+        for step_key in noise.split(key, self.gibbs_steps):
+            chains = self.gibbs(step_key, params, chains, mask)
+        chains = jax.lax.stop_gradient(chains)
+
+        def expected_energy(v: jax.Array) -> jax.Array:
+            # With h held at its mean, the energy has the free energy's gradient and needs no softplus.
+            return self.energy(params, v, jax.lax.stop_gradient(self.encode(params, v, mask))).mean()
+
+        divergence, _ = sparsity_penalty(self.encode(params, x, mask), mask, self.sparsity_target, mask, 0.0)
+        decay = self.weight_decay / 2 * jnp.square(params["weights"]).sum(1) @ mask
+        return expected_energy(x) - expected_energy(chains) + self.sparsity * divergence + decay, chains
+
+    def fit(self, key: jax.Array, data: jax.Array, mask: jax.Array) -> Fit:
+        init_key, train_key = noise.split(key)
+        loss = functools.partial(self.batch_loss, mask=mask)
+        return self.descend(train_key, loss, self.init(init_key, data, mask), data[: self.batch_size], data)
+
+    def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        return jax.nn.sigmoid(self._hidden_drive(params, x)) * mask[None]
+
+    def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        return self._visible_mean(params, self.encode(params, x, mask))
+
+    def _hidden_drive(self, params: Params, v: jax.Array) -> jax.Array:
+        scaled = v if self.visible == "binary" else v / self.sigma**2
+        return scaled @ params["weights"].T + params["bias"][None]
+
+    def _visible_mean(self, params: Params, h: jax.Array) -> jax.Array:
+        drive = h @ params["weights"] + params["visible_bias"][None]
+        return jax.nn.sigmoid(drive) if self.visible == "binary" else drive
+
+    def _visible_energy(self, params: Params, v: jax.Array) -> jax.Array:
+        if self.visible == "binary":
+            return -v @ params["visible_bias"]
+        return jnp.square(v - params["visible_bias"][None]).sum(1) / (2 * self.sigma**2)
+
+
+def _logit(p: jax.Array) -> jax.Array:
+    return jax.scipy.special.logit(jnp.clip(p, 1e-3, 1 - 1e-3))

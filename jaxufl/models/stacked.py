@@ -1,0 +1,161 @@
+"""The stacked autoencoder: layers learned one at a time, then optionally fine-tuned with labels."""
+
+import dataclasses
+import itertools
+import math
+import numbers
+from typing import Any, ClassVar, Literal, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxufl.compute import noise
+from jaxufl.compute.chunks import Rows
+from jaxufl.models.autoencoder import Autoencoder
+from jaxufl.models.base import Fit, Params, check_below_one, static
+from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
+
+_HEAD_LOSSES = {"softmax": softmax_loss, "squared_hinge": squared_hinge_loss}
+_FINE_TUNING = ("fine_tune", "tune_rate", "tune_epochs", "dropout")
+# The Fisher criterion estimates a covariance from each batch, so its batches must be large.
+_FISHER_BATCH = 512
+
+
+class StackedAutoencoder(Autoencoder):
+    """Autoencoders of widths `hidden` and then K, each trained on the features of the one below.
+
+    Attributes:
+        hidden: the widths of the lower layers, which are trained once for all K.
+        fine_tune: the loss through which labels train the whole encoder: a "softmax" or "squared_hinge"
+            head, or the "fisher" criterion of the top layer.
+        tune_rate, tune_epochs: the learning rate and epochs of fine-tuning.
+        dropout: the share of each layer's inputs dropped during fine-tuning.
+        layer: whose features `encode` gives, counted from 1; by default the top layer's.
+    """
+
+    hidden: tuple[int, ...] | int = static((256,))
+    tied: bool = static(True)
+    noise: Literal["none", "masking", "gaussian"] = static("masking")
+    noise_level: float = 0.1
+    fine_tune: Literal["none", "softmax", "squared_hinge", "fisher"] = static("none")
+    tune_rate: float = 0.005
+    tune_epochs: int | None = static(None)
+    dropout: float = 0.1
+    layer: int | None = static(None)
+
+    prepares_with_rates: ClassVar[bool] = True
+
+    @property
+    def refines(self) -> bool:
+        return self.fine_tune != "none"
+
+    @property
+    def lower_widths(self) -> tuple[int, ...]:
+        return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,)
+
+    def check(self) -> None:
+        super().check()
+        check_below_one(self, "dropout")
+        if not all(isinstance(width, numbers.Integral) and width > 0 for width in self.lower_widths):
+            raise ValueError(f"hidden must be widths such as (512, 256), not {self.hidden!r}.")
+        if (self.layer or 0) > len(self.lower_widths) + 1:
+            raise ValueError(f"layer must be at most {len(self.lower_widths) + 1}, the stack's depth.")
+
+    def before_labels(self) -> Self:
+        return self.replace(**{name: getattr(StackedAutoencoder, name) for name in _FINE_TUNING})
+
+    def autoencoder(self, depth: int) -> Autoencoder:
+        """The layer at `depth`, counted from 0. Above the first, the output unit suits the activation."""
+        layer = Autoencoder(
+            **{field.name: getattr(self, field.name) for field in dataclasses.fields(Autoencoder)}
+        )
+        if depth == 0:
+            return layer
+        if self.activation == "sigmoid":
+            return layer.replace(output="sigmoid")
+        return layer.replace(output="linear", loss="squared")
+
+    def prepare(self, key: jax.Array, x: Rows, targets: np.ndarray | None = None) -> tuple[list, jax.Array]:
+        """The lower layers, and the features that the top layer learns from."""
+        lower, features = [], super().prepare(key, x)
+        for depth, width in enumerate(self.lower_widths):
+            params, features = _fit_layer(
+                self.autoencoder(depth), key, depth, features, np.ones(width, "float32")
+            )
+            lower.append(params)
+        return lower, features
+
+    def fit(self, key: jax.Array, data: Any, mask: jax.Array) -> Fit:
+        lower, features = data
+        top = self.autoencoder(len(lower)).fit(key, features, mask)
+        return Fit({"layers": [*lower, top.params]}, top.losses)
+
+    def refine(
+        self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array
+    ) -> Fit:
+        def loss(trained: Params, state: None, key: jax.Array, batch: tuple) -> tuple[jax.Array, None]:
+            x, targets = batch
+            layers = [
+                layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)
+            ]
+            features = self._climb(layers, x, mask, key)
+            if self.fine_tune == "fisher":
+                return fisher_loss(features, targets, mask.sum()), state
+            scores = features @ trained["head"] + trained["head_bias"][None]
+            return _HEAD_LOSSES[self.fine_tune](scores, targets), state
+
+        start = {
+            "encoders": [{name: layer[name] for name in ("weights", "bias")} for layer in params["layers"]],
+            "head": jnp.zeros((len(mask), targets.shape[1])),
+            "head_bias": jnp.zeros(targets.shape[1]),
+        }
+        batch_size = max(self.batch_size, _FISHER_BATCH) if self.fine_tune == "fisher" else self.batch_size
+        tuner = self.replace(learning_rate=self.tune_rate, epochs=self.tune_epochs, batch_size=batch_size)
+        trained, losses = tuner.descend(key, loss, start, None, (x, targets))
+        layers = [
+            layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)
+        ]
+        return Fit({"layers": layers}, losses)
+
+    def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        return self._climb(params["layers"][: self.layer], x, mask)
+
+    def trim(self, features: np.ndarray, k: int) -> np.ndarray:
+        below_top = self.layer is not None and self.layer <= len(self.lower_widths)
+        return features if below_top else super().trim(features, k)
+
+    def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array | None:
+        if self.refines:  # Fine-tuning leaves the decoders behind.
+            return None
+        x = self._climb(params["layers"], x, mask)
+        for depth, layer in reversed(list(enumerate(params["layers"]))):
+            x = self.autoencoder(depth).decode(layer, x)
+        return x
+
+    def filters(self, params: Params) -> np.ndarray:
+        return params["layers"][0]["weights"]
+
+    def encode_flops(self, row_shape: tuple[int, ...], k: int) -> float:
+        widths = (math.prod(row_shape), *self.lower_widths, k)
+        return 2.0 * sum(below * above for below, above in itertools.pairwise(widths))
+
+    def _climb(
+        self, layers: list[Params], x: jax.Array, mask: jax.Array, key: jax.Array | None = None
+    ) -> jax.Array:
+        """Encodes through `layers`, with dropout if there is a key."""
+        for depth, layer in enumerate(layers):
+            if key is not None:
+                key, drop_key = noise.split(key)
+                x = jnp.where(noise.uniform(drop_key, x.shape) < self.dropout, 0, x / (1 - self.dropout))
+            units = mask if depth == len(self.lower_widths) else jnp.ones_like(layer["bias"])
+            x = self.autoencoder(depth).encode(layer, x, units)
+        return x
+
+
+@jax.jit
+def _fit_layer(
+    layer: Autoencoder, key: jax.Array, depth: int, x: jax.Array, mask: jax.Array
+) -> tuple[Params, jax.Array]:
+    params = layer.fit(jax.random.fold_in(key, depth), x, mask).params
+    return params, layer.encode(params, x, mask)

@@ -1,0 +1,111 @@
+"""The one minibatch trainer, and the settings of every model that uses it."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxufl.compute import noise
+from jaxufl.models.base import Fit, Model, Params, check_below_one, static
+
+Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+# (params, state, key, batch) -> (loss, state). The state is whatever a loss carries between steps.
+Loss = Callable[[Params, Any, jax.Array, Any], tuple[jax.Array, Any]]
+
+_AUTO_STEPS = 1500
+_AUTO_MIN_EPOCHS = 4
+
+
+def train(
+    key: jax.Array,
+    loss: Loss,
+    params: Params,
+    state: Any,
+    data: Any,
+    optimizer: optax.GradientTransformation,
+    epochs: int,
+    batch_size: int,
+) -> Fit:
+    """Minimises `loss` over shuffled batches of `data`, a pytree of arrays with equally many rows.
+
+    An epoch's last batch is filled with rows from its first, so every row trains and none is padding.
+    """
+    n_rows = len(jax.tree.leaves(data)[0])
+    batch_size = min(batch_size, n_rows)
+    n_batches = math.ceil(n_rows / batch_size)
+
+    def step(carry: tuple, inputs: tuple[jax.Array, jax.Array]) -> tuple[tuple, jax.Array]:
+        params, state, optimizer_state = carry
+        key, rows = inputs
+        batch = jax.tree.map(lambda array: array.at[rows].get(mode="promise_in_bounds"), data)
+        (value, state), gradient = jax.value_and_grad(loss, has_aux=True)(params, state, key, batch)
+        updates, optimizer_state = optimizer.update(gradient, optimizer_state, params)
+        return (optax.apply_updates(params, updates), state, optimizer_state), value
+
+    def epoch(carry: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
+        keys = noise.split(key, n_batches + 1)
+        order = jnp.resize(noise.permutation(keys[0], n_rows), (n_batches, batch_size))
+        carry, values = jax.lax.scan(step, carry, (keys[1:], order))
+        return carry, values.mean()
+
+    carry, losses = jax.lax.scan(epoch, (params, state, optimizer.init(params)), noise.split(key, epochs))
+    return Fit(carry[0], losses)
+
+
+class Trained(Model):
+    """A model learned by minibatch gradient descent.
+
+    Attributes:
+        optimizer: the name of an Optax optimizer, a function from a learning rate to one, or a finished
+            one, which then ignores the rate and the schedule.
+        learning_rate: the rate at the start.
+        schedule: "cosine" lowers the rate to zero over the run.
+        momentum: for optimizers that have an argument of this name.
+        epochs: by default enough for 1,500 steps, and at least 4.
+        batch_size: rows a step.
+    """
+
+    optimizer: Optimizer = static("adam")
+    learning_rate: float = 0.01
+    schedule: Literal["cosine", "constant"] = static("cosine")
+    momentum: float = 0.9
+    epochs: int | None = static(None)
+    batch_size: int = static(128)
+
+    def check(self) -> None:
+        super().check()
+        check_below_one(self, "momentum")
+        named = isinstance(self.optimizer, str) and callable(getattr(optax, self.optimizer, None))
+        if not (
+            named or callable(self.optimizer) or isinstance(self.optimizer, optax.GradientTransformation)
+        ):
+            raise ValueError(f"optimizer must be an Optax optimizer such as 'adam', not {self.optimizer!r}.")
+
+    def n_epochs(self, n_rows: int) -> int:
+        return self.epochs or max(
+            _AUTO_MIN_EPOCHS, math.ceil(_AUTO_STEPS / math.ceil(n_rows / self.batch_size))
+        )
+
+    def descend(self, key: jax.Array, loss: Loss, params: Params, state: Any, data: Any) -> Fit:
+        """`train` with this model's settings."""
+        n_rows = len(jax.tree.leaves(data)[0])
+        epochs = self.n_epochs(n_rows)
+        optimizer = self._build_optimizer(epochs * math.ceil(n_rows / self.batch_size))
+        return train(key, loss, params, state, data, optimizer, epochs, self.batch_size)
+
+    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
+        return 10 * self.n_epochs(shape[0]) * shape[0] * self.encode_flops(shape[1:], k)
+
+    def _build_optimizer(self, n_steps: int) -> optax.GradientTransformation:
+        if isinstance(self.optimizer, optax.GradientTransformation):
+            return self.optimizer
+        build = getattr(optax, self.optimizer) if isinstance(self.optimizer, str) else self.optimizer
+        rate = self.learning_rate
+        schedule = optax.cosine_decay_schedule(rate, n_steps) if self.schedule == "cosine" else rate
+        if isinstance(self.optimizer, str) and "momentum" in inspect.signature(build).parameters:
+            return build(schedule, momentum=self.momentum)
+        return build(schedule)

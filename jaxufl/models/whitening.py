@@ -1,0 +1,27 @@
+"""ZCA whitening: whitened PCA, rotated back to the input's coordinates."""
+
+import jax
+import numpy as np
+
+from jaxufl.models.base import Params, exact_matmul, static
+from jaxufl.models.pca import PCA
+
+
+class ZCA(PCA):
+    """Features V' diag((variance + epsilon)^-1/2) V (x - mean), one for each input column.
+
+    K is the number of directions kept, by default all. The d-by-d matrix is never formed.
+    """
+
+    whiten: bool = static(True)
+    epsilon: float = 1e-5
+
+    @property
+    def nested(self) -> bool:
+        return False
+
+    def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        return exact_matmul(super().encode(params, x, mask), params["weights"])
+
+    def trim(self, features: np.ndarray, k: int) -> np.ndarray:
+        return features

@@ -1,0 +1,1 @@
+"""Any model as a convolutional layer: sample patches, whiten, encode every window, pool."""
