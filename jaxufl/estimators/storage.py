@@ -36,6 +36,11 @@ def save(model: Pipeline | Learner | LinearSVM, path: str | os.PathLike) -> None
         np.savez(file, description=np.frombuffer(description.encode(), np.uint8), **arrays)
 
 
+def can_save(pipeline: Pipeline) -> bool:
+    """False if a step is another library's, which only pickle could store."""
+    return all(isinstance(step, Learner) for step in pipeline.steps)
+
+
 def load(path: str | os.PathLike) -> Any:
     """Reads what `save` wrote."""
     try:

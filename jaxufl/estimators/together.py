@@ -25,6 +25,15 @@ def family(transformer: Transformer) -> Hashable:
     return type(transformer), jax.tree.structure(model.before_labels())
 
 
+def identity(transformer: Transformer) -> Hashable:
+    """Equal for transformers that, given one seed, would learn the same."""
+    return (
+        (transformer.to_model(), transformer.n_components)
+        if isinstance(transformer, Learner)
+        else id(transformer)
+    )
+
+
 def uses_labels(transformer: Transformer) -> bool:
     return bool(get_tags(transformer).target_tags.required)
 

@@ -87,7 +87,10 @@ class RBM(Trained):
 
         divergence, _ = sparsity_penalty(self.encode(params, x, mask), mask, self.sparsity_target, mask, 0.0)
         decay = self.weight_decay / 2 * jnp.square(params["weights"]).sum(1) @ mask
-        return expected_energy(x) - expected_energy(chains) + self.sparsity * divergence + decay, chains
+        contrast = expected_energy(x) - expected_energy(chains)
+        # The contrast itself says little about progress, so the value shown is the data's distance from the chains.
+        shown = contrast + jax.lax.stop_gradient(jnp.square(x - chains).sum(1).mean() / 2 - contrast)
+        return shown + self.sparsity * divergence + decay, chains
 
     def fit(self, key: jax.Array, data: jax.Array, mask: jax.Array) -> Fit:
         init_key, train_key = noise.split(key)

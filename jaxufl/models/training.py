@@ -16,6 +16,7 @@ Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTr
 # (params, state, key, batch) -> (loss, state). The state is whatever a loss carries between steps.
 Loss = Callable[[Params, Any, jax.Array, Any], tuple[jax.Array, Any]]
 
+_DIVERGED = 20
 _AUTO_STEPS = 1500
 _AUTO_MIN_EPOCHS = 4
 
@@ -50,10 +51,13 @@ def train(
         keys = noise.split(key, n_batches + 1)
         order = jnp.resize(noise.permutation(keys[0], n_rows), (n_batches, batch_size))
         carry, values = jax.lax.scan(step, carry, (keys[1:], order))
-        return carry, values.mean()
+        return carry, (values[0], values.mean())
 
-    carry, losses = jax.lax.scan(epoch, (params, state, optimizer.init(params)), noise.split(key, epochs))
-    return Fit(carry[0], losses)
+    carry, (openings, losses) = jax.lax.scan(
+        epoch, (params, state, optimizer.init(params)), noise.split(key, epochs)
+    )
+    # Saturating units can keep a diverged run finite, so it is also judged against where it began.
+    return Fit(carry[0], jnp.where(losses[-1] > _DIVERGED * (jnp.abs(openings[0]) + 1), jnp.nan, losses))
 
 
 class Trained(Model):

@@ -1,0 +1,3 @@
+from jaxufl.cli.main import main
+
+main()

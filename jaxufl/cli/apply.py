@@ -1,0 +1,96 @@
+"""`jaxufl predict` and `jaxufl transform`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from absl import flags
+
+if TYPE_CHECKING:
+    from jaxufl.data import Batch
+    from jaxufl.estimators.pipeline import Pipeline
+
+
+def define_transform_flags(out: str = "features.npy") -> flags.FlagValues:
+    values = flags.FlagValues()
+    flags.DEFINE_string("model", None, "A sweep's model.npz, or the folder that holds it.", values)
+    flags.DEFINE_string("data", None, "A file, a folder or zip of images, or a data set's name.", values)
+    flags.DEFINE_string("out", out, "The file to write.", values)
+    return values
+
+
+def define_predict_flags() -> flags.FlagValues:
+    values = define_transform_flags("predictions.csv")
+    flags.DEFINE_bool("probabilities", False, "Add a column of probabilities for each class.", values)
+    return values
+
+
+def predict(values: flags.FlagValues) -> None:
+    """Usage: jaxufl predict --model=runs/mine/model.npz --data=new.csv [--out=predictions.csv]
+
+    Writes a prediction for each row, in order, and prints the accuracy if the data has labels."""
+    import pandas as pd
+
+    from jaxufl.data import write_csv
+
+    pipeline, batch = _open(values, (".csv",))
+    probabilities = pipeline.trained_classifier().probabilities(pipeline.features(batch.x))
+    predictions = pipeline.classes_[probabilities.argmax(1)]
+    columns = _ids(batch) | {"prediction": predictions}
+    if values.probabilities:
+        columns |= {
+            f"probability_{name}": column
+            for name, column in zip(pipeline.classes_, probabilities.T, strict=True)
+        }
+    write_csv(pd.DataFrame(columns), values.out)
+    print(f"Wrote {len(predictions):,} predictions to {values.out}.")
+    if batch.labels is not None:
+        correct = (predictions == batch.labels)[batch.is_labeled]
+        print(f"Accuracy on the {len(correct):,} labelled rows: {correct.mean():.2%}")
+
+
+def transform(values: flags.FlagValues) -> None:
+    """Usage: jaxufl transform --model=runs/mine/model.npz --data=new.csv [--out=features.npy]
+
+    Writes the features of each row, in order, as .npy or .csv."""
+    import numpy as np
+    import pandas as pd
+
+    from jaxufl.data import atomic_path, write_csv
+
+    pipeline, batch = _open(values, (".npy", ".csv"))
+    features = pipeline.features(batch.x)
+    if values.out.lower().endswith(".csv"):
+        write_csv(
+            pd.DataFrame(_ids(batch) | {f"feature_{j}": column for j, column in enumerate(features.T)}),
+            values.out,
+        )
+    else:
+        with atomic_path(values.out) as temporary, temporary.open("wb") as file:
+            np.save(file, features)
+    print(f"Wrote {features.shape[1]:,} features of {len(features):,} rows to {values.out}.")
+
+
+def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipeline", "Batch"]:
+    if not (values.model and values.data):
+        raise ValueError("Both --model and --data are needed; see --help.")
+    out, model = Path(values.out), Path(values.model)
+    if out.suffix.lower() not in suffixes:
+        raise ValueError(f"--out must end in {' or '.join(suffixes)}.")
+    if out.exists() and Path(values.data).exists() and out.samefile(values.data):
+        raise ValueError("--out is the --data file, which would be lost. Choose another name.")
+
+    from jaxufl.estimators.pipeline import Pipeline
+    from jaxufl.estimators.storage import load
+
+    pipeline = load(model / "model.npz" if model.is_dir() else model)
+    if not isinstance(pipeline, Pipeline):
+        raise ValueError(f"{model} holds a lone estimator, not a sweep's model. Use it through jaxufl.load.")
+    batch = pipeline.recipe.read(values.data)
+    for note in [*batch.notes, *pipeline.recipe.range_notes(batch.x)]:
+        print(note, file=sys.stderr)
+    return pipeline, batch
+
+
+def _ids(batch: "Batch") -> dict:
+    return {"row": range(len(batch.x))} if batch.ids is None else {"id": batch.ids}

@@ -1,0 +1,46 @@
+"""`jaxufl report` and `jaxufl methods`."""
+
+import inspect
+from pathlib import Path
+
+from absl import flags
+
+
+def define_no_flags() -> flags.FlagValues:
+    return flags.FlagValues()
+
+
+def report(_: flags.FlagValues, folder: str | None = None) -> None:
+    """Usage: jaxufl report DIR
+
+    Draws DIR/report.html from the rows that the sweep has finished."""
+    if folder is None:
+        raise ValueError("Name the run's folder: jaxufl report DIR")
+    from jaxufl.sweeps.result import draw_report
+
+    print(draw_report(Path(folder)))
+
+
+def methods(_: flags.FlagValues, name: str | None = None) -> None:
+    """Usage: jaxufl methods [NAME]
+
+    Lists the methods with the settings that --set can change; with a name, explains that one."""
+    from jaxufl.estimators.patch_features import PatchFeatures
+    from jaxufl.sweeps.candidates import named_methods
+    from jaxufl.sweeps.methods import METHODS, settings_of
+
+    def show(heading: str, settings: dict) -> None:
+        text = " ".join(f"{key}={value}".replace(" ", "") for key, value in settings.items())
+        print(heading, flags.text_wrap(text, 100, "    "), sep="\n")
+
+    for label, method in named_methods([name] if name else list(METHODS)).items():
+        show(
+            f"{label}: {method.description}",
+            {k: v for step in method.steps[::-1] for k, v in settings_of(step).items()},
+        )
+        if method.on_patches:
+            show("  with --patch:", dict(method.on_patches))
+        for step in method.steps if name else ():
+            print(f"\n{inspect.getdoc(step.model_class)}")
+    if not name:
+        show("\nWith --patch, also:", settings_of(PatchFeatures()))

@@ -1,0 +1,1 @@
+"""The sweep: plan candidates, run them, choose on validation rows, resume."""

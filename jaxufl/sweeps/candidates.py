@@ -1,0 +1,149 @@
+"""From methods, settings and K to the pipelines that a sweep tries."""
+
+import dataclasses
+import difflib
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sklearn.base import clone
+
+from jaxufl.estimators.learner import Learner
+from jaxufl.estimators.patch_features import PatchFeatures
+from jaxufl.estimators.svm_training import SVMSettings
+from jaxufl.estimators.together import Transformer, uses_labels
+from jaxufl.sweeps.methods import METHODS, Method, settings_of
+from jaxufl.sweeps.trial import Sizes
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    """One row of results, before it is run.
+
+    Attributes:
+        label: the method's name, and in brackets whatever sets this variant apart.
+        cs: the values of C to choose among; by default the classifier's own range.
+        learns_from_all: False where a study lets this method learn from the labelled rows only.
+    """
+
+    label: str
+    k: int
+    steps: tuple[Transformer, ...]
+    svm: SVMSettings = dataclasses.field(default_factory=SVMSettings)
+    cs: tuple[float, ...] | None = None
+    learns_from_all: bool = True
+
+    def describe(self) -> dict[str, str]:
+        """Everything but K that decides the row, as text that is the same in every process."""
+        settings = dataclasses.asdict(self.svm) | {"c": self.cs, "learns_from_all": self.learns_from_all}
+        for step in _owners(self.steps):
+            settings |= {f"{type(step).__name__}.{name}": value for name, value in settings_of(step).items()}
+        return {name: re.sub(r" at 0x\w+", "", str(value)) for name, value in settings.items()}
+
+
+def named_methods(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Method]:
+    """Looks names up in the table, and makes a method of each (name, transformer)."""
+    found = {}
+    for entry in methods.items() if isinstance(methods, Mapping) else methods:
+        if isinstance(entry, str):
+            if entry not in METHODS:
+                raise ValueError(f"There is no method {entry!r}. Choose from {', '.join(METHODS)}.")
+            found[entry] = METHODS[entry]
+            continue
+        name, method = entry if isinstance(entry, tuple) else (type(entry).__name__, entry)
+        if name in found:
+            raise ValueError(f"Two methods are called {name!r}: give them as (name, transformer) pairs.")
+        if not isinstance(method, Method):
+            if not (hasattr(method, "transform") and "n_components" in method.get_params()):
+                raise ValueError(f"{name} must be a scikit-learn transformer with n_components.")
+            method = Method(name, (method,))
+        found[name] = method
+    return found
+
+
+def variants(
+    methods: Mapping[str, Method], settings: Mapping[str, Any], patch: int | Sequence[int] | None = None
+) -> Iterator[tuple[str, Method]]:
+    """Each method at each combination of the settings that concern it, with its label."""
+    unused = set(settings)
+    known: set[str] = set()
+    for name, method in methods.items():
+        chosen: dict[str, Any] = {}
+        if patch is not None and method.has_k:
+            method, chosen = _convolutional(name, method), {"patch": patch}
+        own = {setting for step in _owners(method.steps) for setting in settings_of(step)}
+        known |= own
+        for key in sorted(settings, key=lambda key: "." in key):  # "method.name" overrides "name".
+            scope, _, setting = key.rpartition(".")
+            if scope in ("", name) and setting in own:
+                chosen[setting] = settings[key]
+                unused.discard(key)
+        choices = {
+            key: value if isinstance(value, list | range) else [value] for key, value in chosen.items()
+        }
+        for values in itertools.product(*map(dict.fromkeys, choices.values())):
+            values_by_name = dict(zip(choices, values, strict=True))
+            varied = ", ".join(
+                f"{key}={_text(value)}" for key, value in values_by_name.items() if len(choices[key]) > 1
+            )
+            yield f"{name}[{varied}]" if varied else name, _configured(method, values_by_name)
+    for key in sorted(unused):
+        close = difflib.get_close_matches(key.rpartition(".")[2], known - {key}, 1)
+        hint = f"Did you mean {close[0]}?" if close else "`jaxufl methods` lists the settings."
+        raise ValueError(f"No method in this sweep has the setting {key!r}. {hint}")
+
+
+def at_each_k(
+    label: str, method: Method, ks: Sequence[int], sizes: Sizes
+) -> tuple[list[Candidate], list[str]]:
+    """The method at each K that this data allows, and a note if some were lowered."""
+    first = method.steps[0]
+    if not sizes.n_labeled and any(map(uses_labels, method.steps)):
+        raise ValueError(f"{label} needs labels, and this data has none.")
+    limit = None
+    if isinstance(first, Learner):
+        if first.model_class.takes_images and len(sizes.row_shape) < 3:
+            raise ValueError("--patch needs images: give --image_shape if each row is one.")
+        for step in method.steps:
+            step.to_model().check()
+        limit = first.max_components(sizes.fit_shape(first.to_model().needs_labels), sizes.n_classes)
+    asked = sorted({int(k) for k in ks}) if method.has_k else [limit or 1]
+    allowed = sorted({min(k, limit or k) for k in asked})
+    notes = [f"{label} has at most {limit} features on this data, so larger K are run once, as K = {limit}."]
+    candidates = [
+        Candidate(label, k, (clone(first).set_params(n_components=k), *method.steps[1:])) for k in allowed
+    ]
+    return candidates, notes if allowed != asked else []
+
+
+def _convolutional(name: str, method: Method) -> Method:
+    first, *rest = method.steps
+    if isinstance(first, PatchFeatures):
+        return method
+    if not isinstance(first, Learner) or uses_labels(first):
+        raise ValueError(
+            f"--patch works with jaxufl's methods that learn without labels, and {name} is not one."
+        )
+    return _configured(
+        dataclasses.replace(method, steps=(PatchFeatures(learner=first), *rest)), method.on_patches
+    )
+
+
+def _configured(method: Method, settings: Mapping[str, Any]) -> Method:
+    """A copy in which each setting goes to the first step that has it."""
+    steps = tuple(map(clone, method.steps))
+    for name, value in settings.items():
+        next(step for step in _owners(steps) if name in settings_of(step)).set_params(**{name: value})
+    return dataclasses.replace(method, steps=steps)
+
+
+def _owners(steps: Sequence[Transformer]) -> Iterator[Transformer]:
+    for step in steps:
+        yield step
+        if isinstance(step, PatchFeatures) and step.learner is not None:
+            yield step.learner
+
+
+def _text(value: Any) -> str:
+    return "x".join(map(str, value)) if isinstance(value, tuple) else getattr(value, "__name__", str(value))

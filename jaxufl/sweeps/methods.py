@@ -1,0 +1,71 @@
+"""The table of methods. A new model joins sweeps, patches and the command line by a row here."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from jaxufl.estimators.named import (
+    ELM,
+    FDA,
+    PCA,
+    RBM,
+    Autoencoder,
+    Dictionary,
+    GaussianMixture,
+    KMeans,
+    Raw,
+    StackedAutoencoder,
+)
+from jaxufl.estimators.together import Transformer
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """Transformers in order. The first takes K; any others are fitted on its features of the labelled rows.
+
+    Attributes:
+        on_patches: the settings, of the first step or of `PatchFeatures`, that change with `--patch`.
+        has_k: False for a method that has one size and no convolutional form.
+    """
+
+    description: str
+    steps: tuple[Transformer, ...]
+    on_patches: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    has_k: bool = True
+
+
+_CLUSTERS = {"init": "gaussian"}
+_SPARSE = {"sparsity": 5.0, "sparsity_target": 0.035, "weight_decay": 0.003, "batch_size": 256}
+_SPARSE_RBM = {"sparsity": 3.0, "sparsity_target": 0.02, "learning_rate": 0.003, "batch_size": 256}
+_ATOMS = {"threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
+
+METHODS = {
+    "raw": Method("the scaled input itself", (Raw(),), has_k=False),
+    "pca": Method("principal components", (PCA(scaling="auto"),)),
+    "ae": Method("autoencoder", (Autoencoder(),)),
+    "dae": Method("denoising autoencoder", (Autoencoder(noise="masking"),)),
+    "sparse_ae": Method("sparse autoencoder", (Autoencoder(sparsity=0.3, weight_decay=1e-4),), _SPARSE),
+    "contractive_ae": Method("contractive autoencoder", (Autoencoder(contraction=0.1),)),
+    "sae": Method("stacked autoencoder", (StackedAutoencoder(),)),
+    "sae_nn": Method("stacked autoencoder, fine-tuned", (StackedAutoencoder(fine_tune="softmax"),)),
+    "rbm": Method("restricted Boltzmann machine", (RBM(),), _SPARSE_RBM),
+    "kmeans": Method("k-means, triangle code", (KMeans(),), _CLUSTERS),
+    "kmeans_hard": Method("k-means, one-hot code", (KMeans(code="hard"),), _CLUSTERS),
+    "gmm": Method("diagonal Gaussian mixture", (GaussianMixture(),), _CLUSTERS | {"whitening": "zca"}),
+    "omp": Method("OMP-1 atoms, soft threshold in both signs", (Dictionary(),), _ATOMS),
+    "random_patches": Method("random rows or patches as atoms", (Dictionary(atoms="random"),), _ATOMS),
+    "elm": Method("extreme learning machine", (ELM(),)),
+    "fda": Method("Fisher discriminant analysis", (FDA(),)),
+    "fda_elm": Method("elm, then FDA", (ELM(), FDA())),
+    "fda_sae": Method("sae, then FDA", (StackedAutoencoder(), FDA())),
+    "fda_sae_nn": Method("sae_nn, then FDA", (StackedAutoencoder(fine_tune="softmax"), FDA())),
+    "fisher_sae": Method(
+        "sae fine-tuned on the Fisher criterion, then FDA", (StackedAutoencoder(fine_tune="fisher"), FDA())
+    ),
+}
+
+
+def settings_of(transformer: Transformer) -> dict[str, Any]:
+    """The settings that a user may change; the sweep itself sets the others."""
+    own = ("n_components", "random_state", "learner", "image_shape")
+    return {name: value for name, value in transformer.get_params(deep=False).items() if name not in own}

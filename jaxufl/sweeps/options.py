@@ -1,0 +1,70 @@
+"""What a user can ask of a sweep."""
+
+import dataclasses
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+CLASSIFIERS = ("svc", "rbf", "linear_svm")
+METRICS = ("accuracy", "balanced_accuracy", "f1_macro")
+SPLITS = ("random", "blocks")
+
+
+@dataclasses.dataclass(frozen=True)
+class SweepOptions:
+    """Each field is a keyword of `jaxufl.sweep` and a flag of the same name (`settings` is `--set`).
+
+    Attributes:
+        methods: method names, (name, transformer) pairs, or a dict of names to transformers.
+        ks: the numbers of features to try. Without `methods` and `ks` the sweep makes its own plan.
+        patch: the side of a patch, or a list of them; makes the methods convolutional.
+        settings: estimator settings, as "name" or "method.name". A list of values makes a variant of each.
+        classifier: one of `CLASSIFIERS`; by default "svc" up to a size, and "linear_svm" beyond it.
+        c: the values of the SVM's C to choose among.
+        metric: one of `METRICS`; by default accuracy, or balanced accuracy where classes are uneven.
+        n_labeled: how many training labels to use, those for validation included.
+        repeats: how often to draw seeds and splits anew; by default 1, or 3 with few test rows.
+        split: "blocks" keeps neighbours in time on one side of every split.
+        time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
+    """
+
+    methods: Sequence[Any] | Mapping[str, Any] | None = None
+    ks: Sequence[int] | None = None
+    patch: int | Sequence[int] | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    classifier: str | None = None
+    c: Sequence[float] | None = None
+    metric: str | None = None
+    n_labeled: int | None = None
+    repeats: int | None = None
+    seed: int = 0
+    test_fraction: float = 0.3
+    split: str = "random"
+    time_budget: float = 420.0
+
+    def __post_init__(self) -> None:
+        for name in ("ks", "patch", "c", "methods"):
+            value = getattr(self, name)
+            if value is not None and not isinstance(value, Mapping):
+                object.__setattr__(
+                    self, name, [value] if isinstance(value, str | numbers.Real) else list(value)
+                )
+            if value is not None and not len(getattr(self, name)):
+                raise ValueError(f"{name} is empty.")
+        for name, choices in {"classifier": CLASSIFIERS, "metric": METRICS, "split": SPLITS}.items():
+            if getattr(self, name) not in (None, *choices):
+                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        counts = {"ks": self.ks or [], "n_labeled": [self.n_labeled], "repeats": [self.repeats]}
+        for name, values in counts.items():
+            if not all(
+                value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values
+            ):
+                raise ValueError(f"{name} takes whole numbers above 0, not {getattr(self, name)}.")
+        if not all(0 < value < float("inf") for value in [self.time_budget, *(self.c or [])]):
+            raise ValueError("c and time_budget take numbers above 0.")
+        if not (isinstance(self.seed, numbers.Integral) and 0 <= self.seed < 2**32):
+            raise ValueError(f"seed must be a whole number from 0 to 2^32 - 1, not {self.seed!r}.")
+
+    def seed_of(self, repeat: int) -> int:
+        """The first repeat uses `seed` itself, so that its rows equal lone fits with that `random_state`."""
+        return (int(self.seed) + repeat * 1_000_003) % 2**32

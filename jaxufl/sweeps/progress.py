@@ -1,0 +1,77 @@
+"""The plan and a progress bar, in a terminal or a notebook."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import rich.progress
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from jaxufl.sweeps import costs
+from jaxufl.sweeps.candidates import Candidate
+from jaxufl.sweeps.plan import Plan
+from jaxufl.sweeps.rows import Row
+from jaxufl.sweeps.run import Observer
+
+
+class Progress(Observer):
+    def __init__(self) -> None:
+        self.console = Console(markup=False, highlight=False)
+        columns = (
+            rich.progress.BarColumn(),
+            rich.progress.MofNCompleteColumn(),
+            rich.progress.TimeElapsedColumn(),
+        )
+        self._bar = rich.progress.Progress(
+            *columns, console=self.console, transient=True, refresh_per_second=2, disable=not self._is_live
+        )
+        self._task, self._total = self._bar.add_task("", total=None), 0
+
+    @property
+    def _is_live(self) -> bool:
+        return self.console.is_terminal or self.console.is_jupyter
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            self._bar.stop()
+
+    def planned(self, plan: Plan, repeats: int, notes: Sequence[str]) -> None:
+        sizes = plan.sizes
+        self.console.print(
+            f"{sizes.n_learn:,} training rows of {'x'.join(map(str, sizes.row_shape))}, {sizes.n_labeled:,} of them "
+            f"labelled; {sizes.n_test:,} test rows; {repeats} repeat{'s' * (repeats > 1)}."
+        )
+        for note in notes:
+            self.console.print(note, soft_wrap=True)
+        table = Table("Plan", "K", "Classifier", "Seconds", "Memory, GB", box=box.SIMPLE_HEAD, pad_edge=False)
+        for ladder in plan.ladders:
+            rows = [candidate for rung in ladder for candidate in rung]
+            memory = max(costs.peak_bytes(candidate, sizes) for candidate in rows) / 1e9
+            ks, kind = ", ".join(str(row.k) for row in rows), rows[0].svm.kind if sizes.n_labeled else ""
+            table.add_row(Text(rows[0].label), ks, kind, f"{repeats * plan.cost(rows):,.0f}", f"{memory:.2f}")
+        self.console.print(table)
+        total = plan.cost([*plan.candidates, *plan.baseline])
+        if plan.budget is None:
+            self.console.print(f"Estimated time on two cores: {repeats * total:,.0f} s.")
+        else:
+            most = repeats * min(total, plan.budget)
+            self.console.print(
+                f"Methods that fall behind are dropped. Estimated time on two cores: up to {most:,.0f} s."
+            )
+
+    def started(self, candidates: Sequence[Candidate]) -> None:
+        self._total += len(candidates)
+        self._bar.update(self._task, total=self._total)
+        self._bar.start()
+
+    def finished(self, row: Row) -> None:
+        self._bar.advance(self._task)
+        if row.status == "failed":
+            self.console.print(f"{row.method} failed at K = {row.k}: {row.note}", soft_wrap=True)
+        elif not self._is_live:  # A log has no bar, so it gets a line a row.
+            self.console.print(f"Finished {row.method}, K = {row.k}, repeat {row.repeat}.")

@@ -1,0 +1,53 @@
+"""A row of results."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import pandas as pd
+
+Key = tuple[str, int, int]
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """The columns of results.csv. Scores are fractions; `val_score` and `test_score` are in the sweep's metric.
+
+    Attributes:
+        feature_seconds: learning and encoding. Work shared by several K is divided among them.
+        status: "ok", "not converged" (the SVM stopped at its limit, and was scored) or "failed".
+        dimension: the number of features that reach the classifier.
+        objective: the learner's own measure of misfit on the test rows, where there are no labels.
+    """
+
+    method: str
+    k: int
+    repeat: int
+    val_accuracy: float | None = None
+    test_accuracy: float | None = None
+    feature_seconds: float | None = None
+    classify_seconds: float | None = None
+    status: str = "ok"
+    val_score: float | None = None
+    test_score: float | None = None
+    val_stderr: float | None = None
+    val_log_loss: float | None = None
+    classifier: str | None = None
+    svm_scaling: str | None = None
+    c: float | None = None
+    gamma: float | None = None
+    dimension: int | None = None
+    objective: float | None = None
+    objective_name: str | None = None
+    note: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.method, self.k, self.repeat
+
+
+def to_table(rows: Iterable[Row]) -> pd.DataFrame:
+    fields = dataclasses.fields(Row)
+    table = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields])
+    return table.astype(
+        {field.name: float for field in fields if field.type == float | None} | {"dimension": "Int64"}
+    )

@@ -1,0 +1,92 @@
+"""Carrying a plan out over repeats, computing only the rows that its folder lacks."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxufl.data import atomic_path
+from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.estimators.storage import can_save, load, save
+from jaxufl.sweeps.candidates import Candidate
+from jaxufl.sweeps.plan import Plan
+from jaxufl.sweeps.rows import Row
+from jaxufl.sweeps.runner import run_candidates
+from jaxufl.sweeps.scoring import Outcome
+from jaxufl.sweeps.store import State, Store, check_same
+from jaxufl.sweeps.trial import Trial
+
+
+class Observer:
+    """Hears how a run goes. This one stays silent."""
+
+    def planned(self, plan: Plan, repeats: int, notes: Sequence[str]) -> None: ...
+
+    def started(self, candidates: Sequence[Candidate]) -> None: ...
+
+    def finished(self, row: Row) -> None: ...
+
+
+class Run:
+    def __init__(self, out: Path | None, state: State, plan: Plan, metric: str) -> None:
+        """Raises `ValueError`, and changes nothing, if `state` has rows of these methods with other settings."""
+        self.store, self.state, self.plan, self.metric = Store(out, state), state, plan, metric
+        self._kept: dict[tuple[str, int], Outcome] = {}
+        scored = {row.method for row in state.rows.values() if row.status != "failed"}
+        for label, candidate in {each.label: each for each in [*plan.candidates, *plan.baseline]}.items():
+            settings = candidate.describe()
+            if label in scored and label in state.listed:
+                check_same(state.methods[label], settings, out, f" for {label}")
+            elif state.methods.get(label) != settings:
+                state.rows = {key: row for key, row in state.rows.items() if row.method != label}
+            state.methods[label] = settings
+        state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
+
+    def complete(self, trial: Trial, observer: Observer) -> None:
+        """Runs what is missing of one repeat. The store must have been entered."""
+        rows = {(row.method, row.k): row for row in self.state.rows.values() if row.repeat == trial.repeat}
+
+        def record(outcome: Outcome) -> None:
+            if trial.repeat == 0 and outcome.pipeline is not None:
+                self._keep(outcome)
+            rows[outcome.row.method, outcome.row.k] = outcome.row
+            self.store.add(outcome.row)
+            observer.finished(outcome.row)
+
+        for candidates in self.plan.rounds(rows):
+            missing = [each for each in candidates if not self._is_done(rows.get((each.label, each.k)))]
+            observer.started(missing)
+            run_candidates(trial, missing, self.metric, record)
+
+    def pipeline(self, method: str, k: int) -> Pipeline:
+        """The first repeat's fitted pipeline."""
+        return self._recall(method, k, "pipeline", load)
+
+    def predictions(self, method: str, k: int) -> np.ndarray:
+        """The first repeat's class codes for the test rows."""
+        return self._recall(method, k, "predictions", lambda path: np.load(path.with_suffix(".npy")))
+
+    def _recall(self, method: str, k: int, part: str, read: Callable) -> Any:
+        if (method, k) in self._kept:
+            return getattr(self._kept[method, k], part)
+        return read(self.store.row_path(method, k))
+
+    def _keep(self, outcome: Outcome) -> None:
+        path = self.store.row_path(outcome.row.method, outcome.row.k)
+        assert outcome.pipeline is not None
+        if path is None or not can_save(outcome.pipeline):
+            self._kept[outcome.row.method, outcome.row.k] = outcome
+            return
+        if outcome.predictions is not None:
+            with atomic_path(path.with_suffix(".npy")) as temporary:
+                np.save(temporary, outcome.predictions)
+        save(outcome.pipeline, path)
+
+    def _is_done(self, row: Row | None) -> bool:
+        """A first repeat's row also needs its pipeline, which any row may yet be chosen for."""
+        if row is None:
+            return False
+        path = self.store.row_path(row.method, row.k)
+        has_pipeline = (row.method, row.k) in self._kept or (path is not None and path.exists())
+        return row.repeat > 0 or row.status == "failed" or has_pipeline
