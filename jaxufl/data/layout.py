@@ -48,4 +48,5 @@ class Layout:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Layout:
         features = tuple(Column(column["name"], tuple(column["categories"])) for column in fields["features"])
-        return cls(**fields | {"header": tuple(fields["header"]), "features": features})
+        roles = (fields[role] for role in ("label", "group", "id"))
+        return cls(tuple(fields["header"]), fields["has_names"], features, *roles)

@@ -147,7 +147,7 @@ def _check_parts_agree(classes: np.ndarray, y_train: np.ndarray, y_test: np.ndar
         )
     if not np.isin(test, train).any():
         raise ValueError(
-            f"The test labels ({listing(test)}) match none of the training labels ({listing(train) or 'none'})."
+            f"No test label ({listing(test)}) is among the training labels ({listing(train) or 'none'})."
         )
 
 

@@ -47,10 +47,15 @@ def is_blank(cell: str) -> bool:
     return fold(cell) in _BLANKS
 
 
-def is_ambiguous(cell: str) -> bool:
-    """Whether the value depends on the decimal mark, as that of 1,234 does."""
-    point, comma = parse(cell, "."), parse(cell, ",")
-    return point is not None and comma is not None and abs(point - comma) > 0
+def refuse_ambiguous(cells: Iterable[str], subject: str) -> None:
+    """Refuse a number, such as 1,234, whose value depends on a decimal mark that nothing else has shown."""
+    for cell in cells:
+        point, comma = parse(cell, "."), parse(cell, ",")
+        if point is not None and comma is not None and abs(point - comma) > 0:
+            raise ValueError(
+                f"{subject} has '{cell}', which could be {point:g} or {comma:g}. "
+                "Save it with commas between cells, decimal points and no thousands separators."
+            )
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -63,7 +68,7 @@ def as_numbers(values: Any) -> np.ndarray:
     """A dense array of real numbers in native byte order; the same array where it already is one."""
     x = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
     if isinstance(values, np.ma.MaskedArray):
-        x = values.astype(np.float64).filled(np.nan)
+        x = np.ma.filled(values.astype(np.float64), np.nan)
     if x.dtype.kind in "OSU":
         try:
             x = x.astype(np.float64)

@@ -45,7 +45,7 @@ class Ranges:
         low, high = np.array(self.low), np.array(self.high)
         new_low, new_high = _extremes(x, axis=0 if len(low) > 1 else None)
         width = high - low
-        columns = np.flatnonzero((width > 0) & ((new_low < low - width) | (new_high > high + width)))
+        columns = np.flatnonzero((width > 0) & ((new_low < low - width) | (new_high > high + width))).tolist()
         if len(columns):
             first = columns[0]
             where = f" in {listing(names[column] for column in columns)}" if len(names) == len(low) else ""
@@ -62,7 +62,7 @@ def missing_code_notes(x: np.ndarray, names: Sequence[str]) -> list[str]:
     """Name the columns where a value such as -9999 lies far from all the others."""
     suspects: dict[float, list[str]] = {}
     for extremes in _extremes(x, axis=0):
-        for column in np.flatnonzero(np.isin(extremes, _MISSING_CODES)):
+        for column in np.flatnonzero(np.isin(extremes, _MISSING_CODES)).tolist():
             code, values = extremes[column], x[:, column].astype(np.float64)
             rest = values[(values != code) & ~np.isnan(values)]
             if len(rest) and np.abs(rest - code).min() > np.ptp(rest) / 2:

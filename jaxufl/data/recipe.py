@@ -118,9 +118,9 @@ class Recipe:
         """The samples' rows in this recipe's shape, their missing cells still NaN."""
         x, column_major = samples.x, samples.column_major or self.column_major
         if self.source_shape is None:
-            if math.prod(x.shape[1:]) != self.shape[0]:
+            if x[0].size != self.shape[0]:
                 raise ValueError(
-                    f"The training rows had {self.shape[0]:,} features, but these have {math.prod(x.shape[1:]):,}."
+                    f"The training rows had {self.shape[0]:,} features, but these have {x[0].size:,}."
                 )
             return blank_out(x.reshape(len(x), -1, order="F" if column_major else "C"), self.missing_values)
         if x.ndim == 2:
@@ -139,7 +139,7 @@ class Recipe:
         try:
             layout = fields["layout"] and Layout.from_json(fields["layout"])
             ranges = fields["ranges"] and Ranges(**_with_tuples(fields["ranges"]))
-            return cls(**_with_tuples(fields) | {"layout": layout, "ranges": ranges})
+            return replace(cls(**_with_tuples(fields)), layout=layout, ranges=ranges)
         except (AttributeError, KeyError, TypeError) as error:
             raise ValueError(f"The model's description of its input is damaged: {error!r}.") from error
 

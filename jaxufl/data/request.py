@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jaxufl.data.layout import Layout
-from jaxufl.data.options import LABEL_NAMES, ReadOptions
+from jaxufl.data.options import LABEL_NAMES, NO_LABEL, ReadOptions
 from jaxufl.data.text import fold
 
 ID_NAMES = ("id", "index", "idx", "row", "no", "no.", "nr", "#", "uuid")
@@ -27,6 +27,11 @@ class Request:
     @property
     def is_training(self) -> bool:
         return self.shape is None
+
+    def known_names(self) -> set[str]:
+        """The folded names by which a header row can be recognised."""
+        names = {*LABEL_NAMES, "id", self.options.label, self.options.group} - {"y", NO_LABEL, None}
+        return {fold(name) for name in names}
 
     def text_columns(self) -> set[str]:
         """The folded names of columns that may hold text which looks like a number, such as "007"."""

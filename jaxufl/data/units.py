@@ -59,7 +59,7 @@ class Units:
         return is_tied | np.isin(self.copy, self.copy[held_out])
 
     def _deal(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row: its unit's random rank in its stratum, that stratum's number of units, and the stratum."""
+        """For each row: its unit's random rank in its stratum, the units in that stratum, and the stratum."""
         _, first, unit = np.unique(self.unit[rows], return_index=True, return_inverse=True)
         stratum = self.stratum[rows][first]
         stratum[unit[self.stratum[rows] != stratum[unit]]] = -1  # Mixed units form a stratum of their own.

@@ -12,7 +12,7 @@ class Published:
 
     Attributes:
         files: Each file's name and the SHA-256 of the publisher's copy.
-        mirrors: Addresses to try in turn, with `{}` for the file's name. Empty if it may not be redistributed.
+        mirrors: Addresses to try in turn, with `{}` for the file's name. None if it may not be shared.
     """
 
     files: Mapping[str, str]

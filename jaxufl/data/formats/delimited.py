@@ -1,0 +1,99 @@
+"""CSV and its relatives, as spreadsheets and people save them."""
+
+import csv
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from jaxufl.data import numbers
+from jaxufl.data.formats.header import HEAD_ROWS, Row, find_start
+from jaxufl.data.request import Request
+from jaxufl.data.tables.table import Table, column_names
+from jaxufl.data.text import fold, tidy
+
+_ENCODING = "utf-8-sig"
+_SEPARATORS = "\t;|,"  # The comma is last, to lose ties: it may be the decimal mark.
+
+
+def read_delimited(path: Path, request: Request) -> Table:
+    try:
+        return _read(path, request)
+    except UnicodeDecodeError as error:
+        raise ValueError('it is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx') from error
+
+
+def _read(path: Path, request: Request) -> Table:
+    with path.open(encoding=_ENCODING, newline="") as file:
+        lines = list(islice(file, HEAD_ROWS))
+    separator = _find_separator(lines)
+    rows, line_numbers = _split(lines, separator)
+    start = find_start(rows, request)
+    body = rows[start.data :]
+    names = column_names(_header(None if start.header is None else rows[start.header], body))
+
+    cells = [cell for row in body[:20] for cell in row if "," in cell or "." in cell]
+    decimal = numbers.decimal_mark(cells) if separator != "," else None
+    if decimal is None and separator == ";":
+        numbers.refuse_ambiguous(cells, "it")
+
+    first_line = line_numbers[start.data]
+    text_columns = request.text_columns()
+    with (
+        path.open(encoding=_ENCODING) as file,
+        warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+    ):
+        frame = pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            skiprows=start.data,
+            header=None,
+            names=names,
+            index_col=False,
+            dtype={name: str for name in names if fold(name) in text_columns or name == names[-1]},
+            decimal=decimal or ".",
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+        )
+    frame.index += first_line
+    return Table(frame, start.header is not None, decimal, start.notes)
+
+
+def _find_separator(lines: Sequence[str]) -> str:
+    """The separator that cuts most lines into the same number of cells; spaces only if no other does."""
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(row) for row in _split(lines, separator)[0] if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    return " " if agreement(" ") > 2 * agreement(best) else best
+
+
+def _split(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The rows in these lines, and the line on which each starts, followed by the next line's number."""
+    if separator == " ":
+        lines = [line.strip() for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [1]
+    for row in reader:
+        rows.append(row)
+        starts.append(reader.line_num + 1)
+    return rows, starts
+
+
+def _header(header: Row | None, body: Sequence[Row]) -> Row:
+    """The header, as wide as the data."""
+    widths = Counter(len(row) for row in body if any(map(tidy, row)))
+    width = widths.most_common(1)[0][0] if widths else 0
+    if header is None:
+        return [""] * max(widths, default=0)
+    if width == len(header) + 1 and all(tidy(row[-1]) for row in body if len(row) == width):
+        return ["", *header]  # R writes no name for the column of row names.
+    return header

@@ -1,0 +1,111 @@
+"""Finding where a table starts among the first rows of a text file or a sheet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from jaxufl.data import numbers
+from jaxufl.data.request import Request
+from jaxufl.data.text import fold, listing, tidy
+
+Row = Sequence[str]
+
+HEAD_ROWS = 100
+_AXIS_LENGTH = 10
+
+
+@dataclass(frozen=True)
+class Start:
+    """Positions among the rows given: of the header, if there is one, and of the first row of data."""
+
+    header: int | None
+    data: int
+    notes: tuple[str, ...]
+
+
+def find_start(rows: Sequence[Row], request: Request) -> Start:
+    """The table starts at its header, or at its first row of numbers if no row above could be one."""
+    filled = {
+        position: count for position, row in enumerate(rows) if (count := sum(map(bool, map(tidy, row))))
+    }
+    if not filled:
+        raise ValueError("it is empty")
+    body = [rows[position] for position in list(filled)[len(filled) // 2 :]]
+    numeric = _numeric_columns(body)
+    typical = sorted(filled.values())[len(filled) // 2]
+    widest = max(filled.values())
+
+    def is_data(position: int) -> bool:
+        cells = [cell for column, cell in enumerate(rows[position]) if column in numeric]
+        has_numbers = any(map(numbers.is_number, cells)) and filled[position] > min(1, typical - 1)
+        is_clean = all(numbers.is_number(cell) or _is_missing(cell, request) for cell in cells)
+        return has_numbers and is_clean and not _names_columns(rows[position], body, request)
+
+    first_numbers = next(filter(is_data, filled), None)
+    above = [position for position in filled if first_numbers is None or position < first_numbers]
+    # An unnamed index column leaves the header one cell short of the data.
+    full = [position for position in above if filled[position] >= max(typical - 1, min(widest, 2))]
+    header: int | None = next(
+        (position for position in full if filled[position] >= typical), full[-1] if full else None
+    )
+    if header is None:
+        data = min(filled) if first_numbers is None else first_numbers
+    elif first_numbers is None and _recurs(rows[header], rows[header + 1 :], request):
+        header, data = None, header
+    else:
+        data = header + 1
+
+    top = data if header is None else header
+    titles = [" ".join(filter(None, map(tidy, rows[position]))) for position in filled if position < top]
+    notes = [f"Skipped above the table: {listing(title[:40] for title in titles)}."] if titles else []
+    if header is None and request.is_training:
+        notes.append("The table has no header, so its columns are called column1, column2 and so on.")
+    return Start(header, data, tuple(notes))
+
+
+def _numeric_columns(rows: Sequence[Row]) -> set[int]:
+    leads = [0] * max(map(len, rows))
+    for row in rows[-20:]:
+        for column, cell in enumerate(row):
+            leads[column] += 1 if numbers.is_number(cell) else 0 if numbers.is_blank(cell) else -1
+    return {column for column, lead in enumerate(leads) if lead > 0}
+
+
+def _is_missing(cell: str, request: Request) -> bool:
+    return numbers.is_blank(cell) or tidy(cell) in request.options.missing_values
+
+
+def _names_columns(row: Row, body: Sequence[Row], request: Request) -> bool:
+    """Whether a row of numbers is a header all the same: 0, 1, 2 as pandas writes, or a spectrum's axis."""
+    if request.layout and request.layout.has_names and _is_training_header(row, request):
+        return True
+    if request.known_names() & (set(map(fold, row)) - {fold(cell) for cell in body[-1]}):
+        return True
+    return _is_axis(row) and not any(map(_is_axis, body))
+
+
+def _is_training_header(row: Row, request: Request) -> bool:
+    features = request.layout.features if request.layout else ()
+    return bool(features) and {fold(column.name) for column in features} <= set(map(fold, row))
+
+
+def _is_axis(row: Row) -> bool:
+    cells = [tidy(cell) for cell in row if numbers.is_number(cell)]
+    if len(cells) >= 3 and cells == [str(number) for number in range(len(cells))]:
+        return True
+    values = [numbers.parse(cell.replace(",", "."), ".") or 0 for cell in cells]
+    return (
+        len(values) >= _AXIS_LENGTH
+        and len({a < b for a, b in pairwise(values)}) == 1
+        and len(set(values)) == len(values)
+    )
+
+
+def _recurs(row: Row, later: Sequence[Row], request: Request) -> bool:
+    """Whether a row of text is data, because most of its cells come again in their columns."""
+    if request.layout:
+        return not request.layout.has_names
+    repeats = sum(
+        any(other[column : column + 1] == [cell] for other in later) for column, cell in enumerate(row)
+    )
+    return repeats > len(row) / 2 and not request.known_names() & set(map(fold, row))

@@ -1,0 +1,143 @@
+"""Decoding image files into one array: upright, opaque, of one size, on the scale 0..255."""
+
+import math
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from jaxufl.data import images, limits
+from jaxufl.data.errors import reading
+from jaxufl.data.request import Request
+from jaxufl.data.samples import Samples
+
+_LARGEST_KEPT_SIDE = 128
+_WORKING_SIDE = 64
+_THREADS = 4
+_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image file, under the name by which the user knows it."""
+
+    name: str
+    file: Path | zipfile.Path
+
+
+def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
+    """Each image is shrunk as it is decoded, so only a few are ever in memory at full size."""
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        shapes = _for_each(_shape_of, pictures)
+        shape = request.shape
+        notes: list[str] = []
+        if shape is None:
+            shape, notes = _working_shape(shapes, request.options.image_size)
+        elif len(shape) != 3:
+            raise ValueError("These are images, but the training data was a table. Train with --image_shape.")
+        limits.check_bytes(len(pictures) * math.prod(shape), "The images", "Pass a smaller --image_size.")
+        x = np.concatenate(_for_each(partial(_decode, shape=shape), pictures))
+    return Samples(x, ids=np.array([picture.name for picture in pictures]), notes=tuple(notes))
+
+
+def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> list[Any]:
+    """Read every picture, and report the unreadable ones together."""
+
+    def attempt(picture: Picture) -> Any:
+        try:
+            with reading(picture.name):
+                return read(picture)
+        except ValueError as error:
+            return error
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        results = list(pool.map(attempt, pictures))
+    if errors := [str(result) for result in results if isinstance(result, ValueError)]:
+        raise ValueError(
+            f"{' '.join(errors[:3])} Remove or replace unreadable images ({len(errors):,} in all)."
+        )
+    return results
+
+
+@contextmanager
+def _opened(picture: Picture) -> Iterator[Image.Image]:
+    # Decoders seek, which in a zip member means inflating it again.
+    source = picture.file if isinstance(picture.file, Path) else BytesIO(picture.file.read_bytes())
+    try:
+        image = Image.open(source)
+    except UnidentifiedImageError as error:
+        raise ValueError("it is not an image") from error
+    with image:
+        yield image
+
+
+def _shape_of(picture: Picture) -> tuple[int, int, int]:
+    with _opened(picture) as image:
+        if image.width * image.height > limits.MAX_PIXELS:
+            raise ValueError(
+                f"it has {image.width}x{image.height} pixels, and the limit is {limits.MAX_PIXELS:,}"
+            )
+        if image.format == "TIFF" and getattr(image, "is_animated", False):
+            raise ValueError("it is a stack of pages, and each needs a file of its own")
+        # Asking a PNG for tags that it has not shown yet would decode it.
+        tags = image.getexif() if image.format != "PNG" or "exif" in image.info else Image.Exif()
+        # Pillow gives a TIFF's upright size already.
+        is_sideways = image.format != "TIFF" and tags.get(ExifTags.Base.Orientation) in _SIDEWAYS_ORIENTATIONS
+        height, width = image.size if is_sideways else image.size[::-1]
+        return height, width, 1 if _is_grey(image) else 3
+
+
+def _is_grey(image: Image.Image) -> bool:
+    return image.mode != "P" and Image.getmodebase(image.mode) == "L"
+
+
+def _working_shape(
+    shapes: Sequence[tuple[int, int, int]], side: int | None
+) -> tuple[tuple[int, ...], list[str]]:
+    """The commonest size, shrunk if it is large; in colour if any image is."""
+    sizes = Counter(shape[:2] for shape in shapes)
+    height, width = sizes.most_common(1)[0][0]
+    if side is None and max(height, width) > _LARGEST_KEPT_SIDE:
+        side = _WORKING_SIDE
+    shape = images.scaled_shape((height, width, max(shape[2] for shape in shapes)), side)
+    if set(sizes) == {shape[:2]}:
+        return shape, []
+    original = f"{width}x{height} pixels" if len(sizes) == 1 else f"{len(sizes):,} different sizes"
+    return shape, [f"Images of {original} are resized to {shape[1]}x{shape[0]}; --image_size changes that."]
+
+
+def _decode(picture: Picture, shape: tuple[int, ...]) -> np.ndarray:
+    with _opened(picture) as image:
+        image.draft(None, (2 * max(shape[:2]),) * 2)  # A JPEG can skip the detail that shrinking would lose.
+        ImageOps.exif_transpose(image, in_place=True)
+        pixels = np.atleast_3d(_pixels(image))
+    return images.conform(images.as_images(pixels[None], pixels.shape), shape)
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    if image.mode == "F":
+        return np.asarray(image)
+    if image.mode.startswith("I"):
+        bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
+        return np.asarray(image).astype(np.float32) / np.float32((2 ** min(bits, 16) - 1) / 255)
+    mode = "L" if _is_grey(image) else "RGB"
+    return np.asarray((_opaque(image) if image.has_transparency_data else image).convert(mode))
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """The image on white, or on black if all that it shows is white."""
+    image = image.convert("RGBA")
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    if np.asarray(on_white).min() < 255:
+        return on_white
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)

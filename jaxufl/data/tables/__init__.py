@@ -1,0 +1,6 @@
+"""Tables with named columns, as rows of numbers. Importing this imports pandas."""
+
+from jaxufl.data.tables.encoding import to_samples
+from jaxufl.data.tables.table import Table
+
+__all__ = ["Table", "to_samples"]
