@@ -51,9 +51,13 @@ def find_unwanted(labels: Coded, wanted: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in present if wanted and name not in wanted)
 
 
-def encode(labels: Coded) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each row's index into them or -1."""
-    classes, recode = np.unique(_typed(labels.values), return_inverse=True)
+def encode(labels: Coded, *, parse_text: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's index into them or -1.
+
+    `parse_text` is for files, in which a number cannot be told from its digits.
+    """
+    values = _typed(labels.values) if parse_text or not labels.values else np.array(labels.values)
+    classes, recode = np.unique(values, return_inverse=True)
     return classes, np.append(recode, -1).astype(np.int64)[labels.codes]
 
 

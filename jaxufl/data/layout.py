@@ -41,6 +41,10 @@ class Layout:
         )
 
     @property
+    def categorical(self) -> list[str]:
+        return [column.name for column in self.features if column.categories]
+
+    @property
     def source_names(self) -> tuple[str, ...]:
         """The column behind each number in an encoded row."""
         return tuple(column.name for column in self.features for _ in column.categories or [None])

@@ -69,7 +69,7 @@ def from_arrays(
     request = recipe.request(options)
     test = None if X_test is None else samples(X_test, request, labels=y_test)
     extra = None if X_unlabeled is None else samples(X_unlabeled, request)
-    return _assemble("data", recipe, options, train, extra, test)
+    return _assemble(None, recipe, options, train, extra, test)
 
 
 def _recipe_for(train: Samples, options: ReadOptions) -> Recipe:
@@ -94,13 +94,14 @@ def _recipe_for(train: Samples, options: ReadOptions) -> Recipe:
 
 
 def _assemble(
-    name: str,
+    name: str | None,
     recipe: Recipe,
     options: ReadOptions,
     train: Samples,
     extra: Samples | None,
     test: Samples | None,
 ) -> Dataset:
+    """One data set of the parts. Data from memory has no `name`."""
     parts = [train.part(test=False) if test else train]
     if extra:
         parts.append(replace(extra, labels=None))
@@ -115,7 +116,7 @@ def _assemble(
     is_unwanted = given.holds(unwanted)
     given = given.mapped(lambda value: None if spelling(value) in unwanted else value)
     label_notes += labels.check_classes(given, recipe.layout.label if recipe.layout else None)
-    classes, y = labels.encode(given)
+    classes, y = labels.encode(given, parse_text=name is not None)
     if rows.is_test is not None and len(classes):
         _check_parts_agree(classes, y[~rows.is_test], y[rows.is_test])
 
@@ -125,7 +126,7 @@ def _assemble(
             f"{n_unlabeled:,} rows have no label: they can train the features but not the classifier."
         )
     dataset = Dataset(
-        name=name,
+        name=name or "data",
         x=np.ascontiguousarray(rows.x),
         y=y,
         classes=classes,

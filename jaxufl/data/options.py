@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 NO_LABEL = "none"
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
+ID_NAMES = ("id", "index", "idx", "row", "no", "no.", "nr", "#", "uuid")
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class Recipe:
     def request(self, options: ReadOptions | None = None) -> Request:
         """Ask a reader for rows like the training rows."""
         options = options or ReadOptions(label=self.label, missing_values=self.missing_values)
-        return Request(options, self.layout, self.shape, math.prod(self.source_shape or self.shape))
+        return Request(options, self.layout, self.shape, self.source_shape)
 
     def conform(self, samples: Samples) -> np.ndarray:
         """The samples' rows in this recipe's shape, their missing cells still NaN."""

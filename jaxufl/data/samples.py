@@ -45,15 +45,15 @@ class Samples:
         """The test or the training part; everything, where the source has no such parts."""
         if self.is_test is None:
             return self
-        rows = np.flatnonzero(self.is_test == test)
+        return replace(self.take(self.is_test == test), is_test=None)
+
+    def take(self, rows: np.ndarray) -> Samples:
         return replace(
             self,
             x=self.x[rows],
             labels=self.labels and self.labels.take(rows),
             groups=self.groups and self.groups.take(rows),
             ids=None if self.ids is None else self.ids[rows],
-            is_test=None,
-            folds=() if test else self.folds,
         )
 
 

@@ -1,5 +1,6 @@
 """Samples from wherever the user has them: a name, a path or memory."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ def from_memory(values: Any, request: Request) -> Samples:
             import pandas as pd
 
             return from_memory(pd.DataFrame(values), request)
+        if request.is_training and request.options.ignore_columns:
+            raise ValueError("ignore_columns was given, but an array has no named columns.")
         x = as_numbers(values)
         return Samples(x[None] if _is_one_row(x, request) else x)
 
@@ -42,13 +45,15 @@ def _side(request: Request) -> int | None:
 
 def _needs_columns(values: Any, request: Request) -> bool:
     """Whether rows without names have categories to encode or other columns to drop."""
-    if request.layout is None or np.ndim(values) != 2:
+    if request.layout is None or (cells := np.asarray(values)).ndim != 2:
         return False
-    has_categories = any(column.categories for column in request.layout.features)
-    return has_categories or np.shape(values)[1] == len(request.layout.header) != request.n_values
+    if cells.shape[1] == request.n_values and cells.dtype.kind in "biuf":
+        return False
+    return bool(request.layout.categorical) or cells.shape[1] == len(request.layout.header)
 
 
 def _is_one_row(x: np.ndarray, request: Request) -> bool:
-    if request.shape is None or (x.ndim == 2 and x.shape[1] == request.n_values):
+    shapes = [shape for shape in (request.shape, request.source_shape) if shape]
+    if not shapes or x.shape[1:] == (request.n_values,):
         return False
-    return x.shape == (request.n_values,) or x.shape in (request.shape, request.shape[:2])
+    return any(x.shape in (shape, shape[:2], (math.prod(shape),)) for shape in shapes)

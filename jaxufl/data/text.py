@@ -9,8 +9,8 @@ _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 
 
 def tidy(value: object) -> str:
-    """The value as text, without padding and with accents composed."""
-    return unicodedata.normalize("NFC", str(value)).strip()
+    """The value as text, with accents composed, no padding and single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
 def fold(name: object) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from jaxufl.data import numbers
 from jaxufl.data.formats.header import HEAD_ROWS, Row, find_start
+from jaxufl.data.options import ID_NAMES, LABEL_NAMES
 from jaxufl.data.request import Request
 from jaxufl.data.tables.table import Table, column_names
 from jaxufl.data.text import fold, tidy
@@ -35,13 +36,15 @@ def _read(path: Path, request: Request) -> Table:
     body = rows[start.data :]
     names = column_names(_header(None if start.header is None else rows[start.header], body))
 
+    for row, line in zip(body, line_numbers[start.data :], strict=False):
+        if any(map(tidy, row[len(names) :])):
+            raise ValueError(f"line {line} has {len(row)} cells, but the header has {len(names)}")
+
     cells = [cell for row in body[:20] for cell in row if "," in cell or "." in cell]
-    decimal = numbers.decimal_mark(cells) if separator != "," else None
+    decimal = numbers.decimal_mark(cells)
     if decimal is None and separator == ";":
         numbers.refuse_ambiguous(cells, "it")
 
-    first_line = line_numbers[start.data]
-    text_columns = request.text_columns()
     with (
         path.open(encoding=_ENCODING) as file,
         warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
@@ -53,7 +56,7 @@ def _read(path: Path, request: Request) -> Table:
             header=None,
             names=names,
             index_col=False,
-            dtype={name: str for name in names if fold(name) in text_columns or name == names[-1]},
+            dtype=dict.fromkeys(_text_columns(names, start.header is not None, request), str),
             decimal=decimal or ".",
             skipinitialspace=True,
             skip_blank_lines=False,
@@ -61,15 +64,29 @@ def _read(path: Path, request: Request) -> Table:
             na_values=[""],
             low_memory=False,
         )
-    frame.index += first_line
+    frame.index += line_numbers[start.data]
     return Table(frame, start.header is not None, decimal, start.notes)
+
+
+def _text_columns(names: Sequence[str], has_names: bool, request: Request) -> Sequence[str]:
+    """The columns in which "007" may not be a number. The rest are left to pandas, which is far quicker."""
+    wanted = [*LABEL_NAMES, *ID_NAMES, request.options.label, request.options.group, names[-1]]
+    if layout := request.layout:
+        if layout.categorical and not (has_names and layout.has_names):
+            return names
+        wanted += [layout.label, layout.id, *layout.categorical]
+    folded = {fold(name) for name in wanted if name}
+    return [name for name in names if fold(name) in folded]
 
 
 def _find_separator(lines: Sequence[str]) -> str:
     """The separator that cuts most lines into the same number of cells; spaces only if no other does."""
 
     def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in _split(lines, separator)[0] if len(row) > 1)
+        try:
+            widths = Counter(len(row) for row in _split(lines, separator)[0] if len(row) > 1)
+        except csv.Error:  # Under the wrong separator, a long line is one cell, and too long for that.
+            return 0
         return max(widths.values(), default=0)
 
     best = max(_SEPARATORS, key=agreement)

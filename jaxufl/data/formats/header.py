@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+
+import numpy as np
 
 from jaxufl.data import numbers
+from jaxufl.data.formats import IMAGE_SUFFIXES
+from jaxufl.data.options import LABEL_NAMES, NO_LABEL
 from jaxufl.data.request import Request
 from jaxufl.data.text import fold, listing, tidy
 
@@ -45,22 +48,18 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
     above = [position for position in filled if first_numbers is None or position < first_numbers]
     # An unnamed index column leaves the header one cell short of the data.
     full = [position for position in above if filled[position] >= max(typical - 1, min(widest, 2))]
-    header: int | None = next(
-        (position for position in full if filled[position] >= typical), full[-1] if full else None
-    )
+    header = next((position for position in full if filled[position] >= typical), full[-1] if full else None)
     if header is None:
-        data = min(filled) if first_numbers is None else first_numbers
-    elif first_numbers is None and _recurs(rows[header], rows[header + 1 :], request):
-        header, data = None, header
+        top, has_header = min(filled) if first_numbers is None else first_numbers, False
     else:
-        data = header + 1
+        top = header
+        has_header = first_numbers is not None or not _is_text_data(rows[top], rows[top + 1 :], request)
 
-    top = data if header is None else header
     titles = [" ".join(filter(None, map(tidy, rows[position]))) for position in filled if position < top]
     notes = [f"Skipped above the table: {listing(title[:40] for title in titles)}."] if titles else []
-    if header is None and request.is_training:
+    if not has_header and request.is_training:
         notes.append("The table has no header, so its columns are called column1, column2 and so on.")
-    return Start(header, data, tuple(notes))
+    return Start(top if has_header else None, top + has_header, tuple(notes))
 
 
 def _numeric_columns(rows: Sequence[Row]) -> set[int]:
@@ -77,16 +76,18 @@ def _is_missing(cell: str, request: Request) -> bool:
 
 def _names_columns(row: Row, body: Sequence[Row], request: Request) -> bool:
     """Whether a row of numbers is a header all the same: 0, 1, 2 as pandas writes, or a spectrum's axis."""
-    if request.layout and request.layout.has_names and _is_training_header(row, request):
+    names, layout = set(map(fold, row)), request.layout
+    if layout and layout.has_names and all(fold(column.name) in names for column in layout.features):
         return True
-    if request.known_names() & (set(map(fold, row)) - {fold(cell) for cell in body[-1]}):
+    if _known_names(request) & (names - set(map(fold, body[-1]))):
         return True
     return _is_axis(row) and not any(map(_is_axis, body))
 
 
-def _is_training_header(row: Row, request: Request) -> bool:
-    features = request.layout.features if request.layout else ()
-    return bool(features) and {fold(column.name) for column in features} <= set(map(fold, row))
+def _known_names(request: Request) -> set[str]:
+    """Names that mark a header. "y" does not: it is as often a cell that means yes."""
+    names = {*LABEL_NAMES, "id", request.options.label, request.options.group} - {"y", NO_LABEL, None}
+    return set(map(fold, names))
 
 
 def _is_axis(row: Row) -> bool:
@@ -94,18 +95,16 @@ def _is_axis(row: Row) -> bool:
     if len(cells) >= 3 and cells == [str(number) for number in range(len(cells))]:
         return True
     values = [numbers.parse(cell.replace(",", "."), ".") or 0 for cell in cells]
-    return (
-        len(values) >= _AXIS_LENGTH
-        and len({a < b for a, b in pairwise(values)}) == 1
-        and len(set(values)) == len(values)
-    )
+    return len(values) >= _AXIS_LENGTH and set(np.sign(np.diff(values))) in ({1}, {-1})
 
 
-def _recurs(row: Row, later: Sequence[Row], request: Request) -> bool:
-    """Whether a row of text is data, because most of its cells come again in their columns."""
+def _is_text_data(row: Row, later: Sequence[Row], request: Request) -> bool:
+    """Whether a row of text is data, because it names an image or most of its cells come again below."""
+    if any(fold(cell).endswith(IMAGE_SUFFIXES) for cell in row):
+        return True
     if request.layout:
         return not request.layout.has_names
     repeats = sum(
         any(other[column : column + 1] == [cell] for other in later) for column, cell in enumerate(row)
     )
-    return repeats > len(row) / 2 and not request.known_names() & set(map(fold, row))
+    return repeats > len(row) / 2 and not _known_names(request) & set(map(fold, row))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxufl.data.formats import IMAGE_SUFFIXES
 from jaxufl.data.formats.pictures import Picture, read_pictures
-from jaxufl.data.options import LABEL_NAMES, NO_LABEL
+from jaxufl.data.options import NO_LABEL
 from jaxufl.data.request import Request
 from jaxufl.data.samples import Samples
 from jaxufl.data.tables.roles import find_group_and_label
@@ -32,7 +32,7 @@ def find_path_column(table: Table, folder: Path, request: Request) -> str | None
 
 def read_manifest(table: Table, column: str, folder: Path, request: Request) -> Samples:
     """Read the images that `column` names, relative to `folder`."""
-    paths = [tidy(cell) for cell in table.frame[column]]
+    paths = [str(cell).strip() for cell in table.frame[column]]
     files = [_resolve(cell, folder) for cell in table.frame[column]]
     if absent := [path for path, file in zip(paths, files, strict=True) if not file.is_file()]:
         raise FileNotFoundError(f"These images are listed but are not in {folder}: {listing(absent)}.")
@@ -42,10 +42,7 @@ def read_manifest(table: Table, column: str, folder: Path, request: Request) -> 
     if not table.has_names and len(rest.names) == 2:
         options = replace(options, label=options.label or rest.names[0], group=options.group or rest.names[1])
     if not request.is_training:  # Later manifests need not have the columns that the training one had.
-        usual = options.label is None and (
-            len(rest.names) == 1 or any(find_name(name, rest.names) for name in LABEL_NAMES)
-        )
-        label = None if usual else find_name(options.label, rest.names) or NO_LABEL
+        label = NO_LABEL if options.label == NO_LABEL else find_name(options.label, rest.names)
         options = replace(options, label=label, group=find_name(options.group, rest.names), ignore_columns=())
     group, label, unused, notes = find_group_and_label(rest, options)
     if group:

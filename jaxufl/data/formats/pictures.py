@@ -71,14 +71,14 @@ def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> li
 
 @contextmanager
 def _opened(picture: Picture) -> Iterator[Image.Image]:
-    # Decoders seek, which in a zip member means inflating it again.
-    source = picture.file if isinstance(picture.file, Path) else BytesIO(picture.file.read_bytes())
+    # Decoders seek, which in a zip member means inflating it again. A file is opened here because
+    # Pillow, given a path, maps a TIFF into memory and then garbles it if it has an orientation tag.
+    source = picture.file.open("rb") if isinstance(picture.file, Path) else BytesIO(picture.file.read_bytes())
     try:
-        image = Image.open(source)
+        with source, Image.open(source) as image:
+            yield image
     except UnidentifiedImageError as error:
         raise ValueError("it is not an image") from error
-    with image:
-        yield image
 
 
 def _shape_of(picture: Picture) -> tuple[int, int, int]:

@@ -33,14 +33,18 @@ def to_samples(variables: Variables, request: Request, *, is_matlab: bool) -> Sa
 
     if all(any(map(_is_matrix, part.values())) for part in (train, test)):
         first, used = _pick(train, request, is_matlab)
-        later = Request(replace(options, label=None), shape=first.x.shape[1:], n_values=first.x[0].size)
+        later = Request(replace(options, label=None), shape=first.x.shape[1:])
         second, used_for_test = _pick(test, later, is_matlab)
         samples, used = with_test_part(first, second), used + used_for_test
     else:
         samples, used = _pick(variables, request, is_matlab)
     unused = [name for name in variables if name not in used]
     notes = (f"Read the variables {listing(used)}, and not {listing(unused)}.",) if unused else ()
-    return replace(samples, column_major=is_matlab, notes=samples.notes + notes * request.is_training)
+    return replace(
+        samples,
+        column_major=is_matlab and samples.x.ndim == 2,
+        notes=samples.notes + notes * request.is_training,
+    )
 
 
 def _pick(variables: Variables, request: Request, is_matlab: bool) -> tuple[Samples, list[str]]:
@@ -126,7 +130,7 @@ def _as_labels(array: np.ndarray, data_shape: tuple[int, ...], is_matlab: bool) 
 def _sample_axis(shape: tuple[int, ...], labels: Coded | None, request: Request, variables: Variables) -> int:
     """MATLAB users put samples along the first axis or the last."""
     if labels is None:
-        n_values = request.n_values or math.prod(request.options.image_shape or [0])
+        n_values = request.n_values
         is_first = math.prod(shape[1:]) == n_values or (len(shape) == 2 and shape[0] != n_values)
         return 0 if is_first else -1
     axes = [axis for axis in (0, -1) if shape[axis] == len(labels.codes)]

@@ -6,8 +6,7 @@ import numpy as np
 
 from jaxufl.data import limits
 from jaxufl.data.layout import Column, Layout
-from jaxufl.data.options import LABEL_NAMES, NO_LABEL, ReadOptions
-from jaxufl.data.request import ID_NAMES
+from jaxufl.data.options import ID_NAMES, LABEL_NAMES, NO_LABEL, ReadOptions
 from jaxufl.data.tables.table import Table, made_up_name
 from jaxufl.data.text import find_name, fold, listing, require_name, spelling
 
@@ -19,6 +18,10 @@ _FEW_VALUES = 10
 def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]:
     """The columns' roles, and notes on every guess."""
     group, label, names, notes = find_group_and_label(table, options)
+    if label and options.label is None and table.frame[label].isna().all():
+        raise ValueError(
+            f"The label column '{label}' is empty. Name another with --label, or pass --label=none."
+        )
     ids = [name for name in names if _is_id(table, name)]
     features, wordy, empty = [], [], []
     for name in (name for name in names if name not in ids):
@@ -70,10 +73,6 @@ def find_group_and_label(
     elif options.label is None and names:
         label = next(filter(None, (find_name(name, names) for name in LABEL_NAMES)), names[-1])
         notes.append(f"The label is the column '{label}'; --label names another.")
-        if table.frame[label].isna().all():
-            raise ValueError(
-                f"The label column '{label}' is empty. Name another with --label, or pass --label=none."
-            )
     return group, label, [name for name in names if name != label], notes
 
 
