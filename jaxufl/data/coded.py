@@ -21,7 +21,9 @@ class Coded:
     @classmethod
     def of(cls, column: Any) -> Coded:
         """Code a sequence in which None, NaN and blank text stand for nothing."""
-        array = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
+        # NumPy would turn a list's NaN into text, and pandas's integers with gaps into floats.
+        has_numpy_type = isinstance(getattr(column, "dtype", None), np.dtype)
+        array = np.asarray(column, dtype=None if has_numpy_type else object)
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]
         if array.ndim != 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,9 +41,13 @@ class Ranges:
         low, high = _extremes(x, axis=None if x.dtype == np.uint8 else 0)
         return cls(tuple(mean.tolist()), tuple(low.tolist()), tuple(high.tolist()), small_row)
 
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        return np.array([self.low, self.high])
+
     def notes(self, x: np.ndarray, names: Sequence[str]) -> list[str]:
         """Say where `x` lies beyond the training range by more than that range's width."""
-        low, high = np.array(self.low), np.array(self.high)
+        low, high = self._bounds
         new_low, new_high = _extremes(x, axis=0 if len(low) > 1 else None)
         width = high - low
         columns = np.flatnonzero((width > 0) & ((new_low < low - width) | (new_high > high + width))).tolist()
@@ -77,9 +82,14 @@ def missing_code_notes(x: np.ndarray, names: Sequence[str]) -> list[str]:
 def _extremes(x: np.ndarray, axis: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest values, ignoring NaN; 0 where there are none."""
     low, high = (np.atleast_1d(pick.reduce(x, axis=axis)).astype(np.float64) for pick in (np.fmin, np.fmax))
-    return np.nan_to_num(low), np.nan_to_num(high)
+    return _nan_to_zero(low), _nan_to_zero(high)
 
 
 def _row_sizes(x: np.ndarray) -> np.ndarray:
     sample = x[:: max(1, len(x) // _SAMPLE_ROWS)]
-    return np.abs(np.nan_to_num(sample.reshape(len(sample), -1).astype(np.float64))).mean(axis=1)
+    return np.abs(_nan_to_zero(sample.reshape(len(sample), -1).astype(np.float64))).mean(axis=1)
+
+
+def _nan_to_zero(values: np.ndarray) -> np.ndarray:
+    """Several times quicker than `np.nan_to_num`, which counts when rows are predicted one at a time."""
+    return np.where(np.isnan(values), 0, values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ class Recipe:
     unscored: tuple[str, ...] = ()
     ranges: Ranges | None = None
 
-    @property
+    @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """A name for each column of a table; none for images."""
         if len(self.shape) > 1:

@@ -152,6 +152,13 @@ def test_gaps_and_categories(write, said):
     assert said(dataset, "category", "'colour'")
 
 
+def test_pandas_types_are_respected():
+    gappy = pd.Series([1, None, 2], dtype="Int64")
+    dataset = from_arrays(pd.DataFrame({"count": gappy, "code": pd.Categorical([10, 20, 10])}), gappy)
+    assert_array_equal(dataset.x, [[1, 1, 0], [np.nan, 0, 1], [2, 1, 0]])
+    assert_array_equal(dataset.classes, np.int64([1, 2]), strict=True)
+
+
 def test_a_table_of_categories_without_a_header_loses_no_row(write):
     assert load(write("red,big,x\nblue,small,y\nred,small,x\nblue,big,y\n")).x.shape == (4, 4)
 

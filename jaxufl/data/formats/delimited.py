@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from jaxufl.data import numbers
-from jaxufl.data.formats.header import HEAD_ROWS, Row, find_start
+from jaxufl.data.formats.header import HEAD_ROWS, Row, find_start, sample
 from jaxufl.data.options import ID_NAMES, LABEL_NAMES
 from jaxufl.data.request import Request
 from jaxufl.data.tables.table import Table, column_names
@@ -40,7 +40,7 @@ def _read(path: Path, request: Request) -> Table:
         if any(map(tidy, row[len(names) :])):
             raise ValueError(f"line {line} has {len(row)} cells, but the header has {len(names)}")
 
-    cells = [cell for row in body[:20] for cell in row if "," in cell or "." in cell]
+    cells = [cell for row in sample(body) for cell in row if "," in cell or "." in cell]
     decimal = numbers.decimal_mark(cells)
     if decimal is None and separator == ";":
         numbers.refuse_ambiguous(cells, "it")

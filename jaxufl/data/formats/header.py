@@ -14,6 +14,7 @@ from jaxufl.data.text import fold, listing, tidy
 Row = Sequence[str]
 
 HEAD_ROWS = 100
+_SAMPLE_CELLS = 2_000
 _AXIS_LENGTH = 10
 
 
@@ -62,9 +63,14 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
     return Start(top if has_header else None, top + has_header, tuple(notes))
 
 
+def sample(rows: Sequence[Row]) -> Sequence[Row]:
+    """The last rows: enough to show how numbers are written, and fewer where they are long."""
+    return rows[-max(3, _SAMPLE_CELLS // max([1, *map(len, rows)])) :]
+
+
 def _numeric_columns(rows: Sequence[Row]) -> set[int]:
     leads = [0] * max(map(len, rows))
-    for row in rows[-20:]:
+    for row in sample(rows):
         for column, cell in enumerate(row):
             leads[column] += 1 if numbers.is_number(cell) else 0 if numbers.is_blank(cell) else -1
     return {column for column, lead in enumerate(leads) if lead > 0}

@@ -18,7 +18,7 @@ _FEW_VALUES = 10
 def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]:
     """The columns' roles, and notes on every guess."""
     group, label, names, notes = find_group_and_label(table, options)
-    if label and options.label is None and table.frame[label].isna().all():
+    if label and options.label is None and table.columns[label].isna().all():
         raise ValueError(
             f"The label column '{label}' is empty. Name another with --label, or pass --label=none."
         )
@@ -27,7 +27,7 @@ def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]
     for name in (name for name in names if name not in ids):
         values, is_text = table.numbers(name, options.missing_values)
         n_numbers = np.sum(~np.isnan(values))
-        if not is_text.any():
+        if not is_text.any() and not _is_declared_category(table, name):
             if n_numbers:
                 features.append(Column(name))
             else:
@@ -56,7 +56,7 @@ def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]
         ],
     }
     notes += [remark.format(listing(subjects)) for remark, subjects in remarks.items() if subjects]
-    id_column = max(ids + wordy, key=lambda name: table.frame[name].nunique(), default=None)
+    id_column = max(ids + wordy, key=lambda name: table.columns[name].nunique(), default=None)
     return Layout(tuple(table.names), table.has_names, tuple(features), label, group, id_column), notes
 
 
@@ -77,7 +77,7 @@ def find_group_and_label(
 
 
 def _is_id(table: Table, name: str) -> bool:
-    column = table.frame[name]
+    column = table.columns[name]
     is_unnamed = name == made_up_name(0) or name.startswith("Unnamed: ")
     if is_unnamed and not table.has_names:
         return _counts_rows(table, name)
@@ -89,8 +89,12 @@ def _is_id(table: Table, name: str) -> bool:
     return False
 
 
+def _is_declared_category(table: Table, name: str) -> bool:
+    return table.columns[name].dtype.name == "category"
+
+
 def _counts_rows(table: Table, name: str) -> bool:
-    column = table.frame[name]
+    column = table.columns[name]
     if column.dtype.kind not in "iuf" or len(column) < 4 or column.hasnans or column.iloc[0] not in (0, 1):
         return False
     return bool(np.all(np.diff(column.to_numpy(np.float64)) == 1))
@@ -102,8 +106,9 @@ def _categories(
     """A text column's categories; none if it is free text. Numbers with stray text among them are refused."""
     values = {spelling(value) for value in table.coded(name).values} - set(options.missing_values)
     n_with_units = sum(bool(_NUMBER_WITH_UNIT.fullmatch(value)) for value in values)
-    is_declared = table.frame[name].dtype == "category"
-    if not is_declared and (n_numbers >= is_text.sum() or n_with_units > max(_FEW_VALUES, len(values) / 2)):
+    if _is_declared_category(table, name):
+        return tuple(sorted(values)) if len(values) <= limits.MAX_CATEGORIES else ()
+    if n_numbers >= is_text.sum() or n_with_units > max(_FEW_VALUES, len(values) / 2):
         raise table.not_a_number(name, is_text)
     is_free_text = len(values) > min(limits.MAX_CATEGORIES, max(_FEW_VALUES, is_text.sum() / 2))
     return () if is_free_text or len(values) == len(is_text) > 3 else tuple(sorted(values))

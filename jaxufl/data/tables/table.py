@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,17 @@ class Table:
     def names(self) -> list[str]:
         return list(self.frame.columns)
 
+    @cached_property
+    def columns(self) -> dict[str, pd.Series]:
+        """Each column by name; with thousands of them, asking the frame every time is slow."""
+        return dict(self.frame.items())
+
     def coded(self, name: str) -> Coded:
-        return Coded.of(self.frame[name])
+        return Coded.of(self.columns[name])
 
     def numbers(self, name: str, missing_values: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """A column's numbers, with NaN for any other cell, and which of its cells hold text instead."""
-        column = self.frame[name]
+        column = self.columns[name]
         if column.dtype.kind in "biuf":
             return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
         codes, cells = pd.factorize(column)
@@ -66,7 +72,7 @@ class Table:
         return np.array(parsed, dtype=np.float64)[codes], np.array([value is None for value in parsed])[codes]
 
     def not_a_number(self, name: str, is_text: np.ndarray) -> ValueError:
-        cells = self.frame[name][is_text]
+        cells = self.columns[name][is_text]
         return ValueError(
             f"Column '{name}' should hold numbers, but row {cells.index[0]} has '{cells.iloc[0]}'. "
             "Correct it, or pass it in --missing_values, or the column in --ignore_columns."
