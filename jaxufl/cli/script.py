@@ -1,9 +1,13 @@
 """What every script shares: its own flags, short errors, and a private compilation cache."""
 
+import atexit
+import gc
 import hashlib
+import itertools
 import os
 import platform
 import sys
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -12,6 +16,8 @@ import platformdirs
 from absl import flags
 
 _CACHE_BYTES = 1 << 29
+# Importing and tracing make many objects that live on. Scanning them often, and again at exit, costs a second.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def run(
@@ -32,6 +38,8 @@ def run(
                 f"Unexpected argument {words[most_words]!r}. Flags are written --name=value; see --help."
             )
         use_compilation_cache()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         main(*words)
     except (ValueError, OSError, ImportError, flags.Error) as error:
         _stop(f"error: {error}", 2 if isinstance(error, flags.Error) else 1)
@@ -44,6 +52,13 @@ def run(
             flush=True,
         )
         os._exit(130)  # Worker threads cannot be interrupted, and every file is written atomically.
+
+
+def out_folder(out: str | None, name: str) -> Path:
+    """`out`, or else a folder under runs/ that does not exist yet."""
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    fresh = (Path("runs", f"{stem}-{count}" if count else stem) for count in itertools.count())
+    return Path(out) if out else next(path for path in fresh if not path.exists())
 
 
 def use_compilation_cache() -> None:

@@ -1,12 +1,11 @@
 """`jaxufl sweep`."""
 
 import shlex
-import time
 from pathlib import Path
 
 from absl import flags
 
-from jaxufl.cli import parsing
+from jaxufl.cli import parsing, script
 from jaxufl.sweeps.options import CLASSIFIERS, METRICS, SPLITS, SweepOptions
 
 
@@ -125,7 +124,7 @@ def main(values: flags.FlagValues) -> None:
         **{name: values[name].value for name in same_in_reading},
     )
     dataset = data.load(values.data, values.test, values.unlabeled, reading)
-    out = Path(values.out) if values.out else _new_folder(Path(values.data).stem)
+    out = script.out_folder(values.out, Path(values.data).stem)
     job = Sweep(dataset, options, out, _command(values, out))
     with Progress() as progress:
         if values.dry_run:
@@ -140,12 +139,6 @@ def main(values: flags.FlagValues) -> None:
         f"Model:  {out / 'model.npz'}",
     ]:
         progress.console.print(line, soft_wrap=True)
-
-
-def _new_folder(name: str) -> Path:
-    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (Path("runs", stem + (f"-{count}" if count else "")) for count in range(1000))
-    return next(path for path in paths if not path.exists())
 
 
 def _command(values: flags.FlagValues, out: Path) -> str:

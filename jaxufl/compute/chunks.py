@@ -53,7 +53,8 @@ def pad_rows(x: np.ndarray, n_rows: int) -> np.ndarray:
 
 def map_rows(function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_row: int = 1) -> np.ndarray:
     """Applies a row-wise function to chunks of one of five sizes, so that it compiles five times at most."""
-    most = min(len(x), 4 * working_floats() // floats_per_row)
+    # At least four chunks, unless they are tiny, so that the padding of the last one is a small share.
+    most = min(max(len(x) // 4, min(len(x), 64)), 4 * working_floats() // floats_per_row)
     size = max(size for size in _SIZES if size <= max(most, 1))
 
     def apply(rows: slice) -> np.ndarray:

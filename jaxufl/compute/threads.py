@@ -19,5 +19,8 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     items = list(items)
     if len(items) <= 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(core_count(), len(items))) as pool:
+    pool = ThreadPoolExecutor(min(core_count(), len(items)))
+    try:
         return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -5,8 +5,6 @@ The width depends on K alone, so a fit is the same whichever other K share its p
 
 import numpy as np
 
-_SMALL = 256
-_SMALL_STEP = 64
 _STEPS_PER_DOUBLING = 16
 
 
@@ -17,9 +15,12 @@ def padded_width(k: int) -> int:
     at most a sixteenth.
 
     >>> [padded_width(k) for k in (10, 64, 150, 400, 1000)]
-    [64, 64, 192, 400, 1024]
+    [64, 64, 160, 400, 1024]
     """
-    step = _SMALL_STEP if k <= _SMALL else (1 << (int(k).bit_length() - 1)) // _STEPS_PER_DOUBLING
+    if k <= 256:
+        step = 64 if k <= 128 else 32
+    else:
+        step = (1 << (int(k).bit_length() - 1)) // _STEPS_PER_DOUBLING
     return -(-k // step) * step
 
 

@@ -44,10 +44,10 @@ class Classifier:
             basis = (features[rows] - self.scaling.offset) / self.scaling.scale
             if self.support is not None:
                 basis = np.exp(-self.gamma * squared_distances(basis, self.support))
-            decisions = basis @ self.weights.T + self.intercepts
+            decisions = self.weights @ basis.T + self.intercepts[:, None]
             scores[rows, self.codes] = (
                 _duel_scores(decisions, len(self.codes)) if self.pairwise else decisions
-            )
+            ).T
         return scores
 
     def predict(self, features: np.ndarray) -> np.ndarray:
@@ -82,11 +82,14 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _duel_scores(decisions: np.ndarray, n_classes: int) -> np.ndarray:
-    """Each class's worst margin against another, with the winner of libsvm's vote lifted to the top."""
+    """Each class's worst margin against another, with the winner of libsvm's vote lifted to the top.
+
+    Rows run along the last axis, where NumPy reduces over the few classes fastest.
+    """
     first, second = np.triu_indices(n_classes, 1)
-    margins = np.full((len(decisions), n_classes, n_classes), np.inf)
-    margins[:, first, second], margins[:, second, first] = decisions, -decisions
-    winners = (margins > 0).sum(2).argmax(1)
-    scores = margins.min(2)
-    scores[np.arange(len(scores)), winners] = scores.max(1) + 1e-6
+    margins = np.full((n_classes, n_classes, decisions.shape[1]), np.inf)
+    margins[first, second], margins[second, first] = decisions, -decisions
+    winners = (margins > 0).sum(1, dtype=np.int16).argmax(0)
+    scores = margins.min(1)
+    scores[winners, np.arange(len(winners))] = scores.max(0) + 1e-6
     return scores

@@ -23,8 +23,8 @@ from jaxufl.estimators.scaling import Scaled, Scaling, fit_scaling
 from jaxufl.models.base import Fit, Model, Params
 from jaxufl.models.batched import fit_many, refine_many
 
-# A chunk's memory is judged from its cost: a product does about this many operations a float that it holds.
-_FLOPS_PER_FLOAT = 512
+# Costly rows go in smaller chunks, so that threads share them evenly and little is spent on padding.
+_FLOPS_PER_FLOAT = 8192
 
 
 class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -152,7 +152,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return model.trim(result, k) if verb == "encode" else result
 
         work = model.encode_flops(scaled.shape[1:], k) / _FLOPS_PER_FLOAT
-        return map_rows(on_chunk, scaled, int(max(work, math.prod(scaled.shape[1:]))))
+        return map_rows(on_chunk, scaled, int(max(work, math.prod(scaled.shape[1:]) + model.n_outputs(k))))
 
     def _adopt(self, model: Model, k: int, fit: Fit, scaling: Scaling, input_shape: tuple[int, ...]) -> None:
         self.model_, self.n_components_, self.scaling_, self.input_shape_ = model, k, scaling, input_shape

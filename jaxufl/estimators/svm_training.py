@@ -48,6 +48,9 @@ class SVMTrainer:
         codes = np.unique(self.y[rows])
         if len(codes) < 2:
             raise ValueError("The labelled training rows hold only one class.")
+        rows = rows[
+            np.argsort(self.y[rows], kind="stable")
+        ]  # libsvm is a third faster with classes contiguous.
         weights = (
             compute_sample_weight("balanced", self.y[rows]) if self.settings.balanced else np.ones(len(rows))
         )

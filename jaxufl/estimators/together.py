@@ -1,6 +1,6 @@
 """Fitting and applying many transformers at once, so that ours share what they can. Others run one by one."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 
 from jaxufl.compute.widths import first_units
 from jaxufl.estimators.learner import Learner, learn, one_hot, refine
+from jaxufl.models.base import Model
 
 Transformer = Any  # A `Learner`, or any scikit-learn transformer with `n_components`.
 
@@ -18,20 +19,21 @@ _SCALE_ONCE_VALUES = 1 << 26
 
 def family(transformer: Transformer) -> Hashable:
     """Equal for the transformers that the functions below may be given together."""
-    if not isinstance(transformer, Learner):
-        return id(transformer)
-    model = transformer.to_model()
-    # Settings that are traced, or only read by refinement, differ freely within a family.
-    return type(transformer), jax.tree.structure(model.before_labels())
+    return _fingerprint(transformer, lambda model: jax.tree.structure(model.before_labels()))
+
+
+def program(transformer: Transformer) -> Hashable:
+    """Equal within a family for those that differ only in K and in traced settings."""
+    return _fingerprint(transformer, jax.tree.structure)
 
 
 def identity(transformer: Transformer) -> Hashable:
-    """Equal for transformers that, given one seed, would learn the same."""
-    return (
-        (transformer.to_model(), transformer.n_components)
-        if isinstance(transformer, Learner)
-        else id(transformer)
-    )
+    """Equal for transformers that, given one seed, learn the same."""
+    return _fingerprint(transformer, lambda model: (model, transformer.n_components))
+
+
+def identity_before_labels(transformer: Transformer) -> Hashable:
+    return _fingerprint(transformer, lambda model: (model.before_labels(), transformer.n_components))
 
 
 def uses_labels(transformer: Transformer) -> bool:
@@ -93,6 +95,10 @@ def transform_each(transformers: Sequence[Transformer], x: np.ndarray) -> Iterat
             largest = max(siblings, key=lambda other: other.n_components_)
             features = largest.encode(scaled)
         yield first_units(features, each.n_components_, largest.n_components_)
+
+
+def _fingerprint(transformer: Transformer, of_model: Callable[[Model], Hashable]) -> Hashable:
+    return of_model(transformer.to_model()) if isinstance(transformer, Learner) else id(transformer)
 
 
 def _flat(x: np.ndarray) -> np.ndarray:

@@ -52,6 +52,8 @@ class Autoencoder(Trained):
     A row's loss is its reconstruction error from a corrupted copy, plus
     sparsity * sum_j KL(sparsity_target || mean h_j) + contraction * |dh/dx|^2 + weight_decay * |W|^2 / 2.
 
+    A penalty that is None is left out of the program.
+
     Attributes:
         activation: f.
         output: g. "auto" takes "sigmoid" for data in [0, 1] and "linear" otherwise.
@@ -70,11 +72,11 @@ class Autoencoder(Trained):
     tied: bool = static(False)
     noise: Literal["none", "masking", "gaussian"] = static("none")
     noise_level: float = 0.3
-    sparsity: float = 0.0
+    sparsity: float | None = None
     sparsity_target: float = 0.05
     sparsity_memory: float = 0.0
-    contraction: float = 0.0
-    weight_decay: float = 0.0
+    contraction: float | None = None
+    weight_decay: float | None = None
     init_gain: float = 1.0
     random_bias: bool = static(False)
 
@@ -115,16 +117,19 @@ class Autoencoder(Trained):
         """The loss on a batch, and the running mean activation after it."""
         drive = self._apply(params, self._corrupt(key, x), "up")
         hidden, slope = jax.jvp(ACTIVATIONS[self.activation], (drive,), (jnp.ones_like(drive),))
-        error = self._error(self._apply(params, hidden * mask[None], "down"), x)
-        divergence, mean_activation = sparsity_penalty(
-            hidden, mask, self.sparsity_target, mean_activation, self.sparsity_memory
-        )
-        # Both remaining penalties weigh each unit's squared norm.
-        encoder_cost = self.contraction * jnp.square(slope).mean(0) + self.weight_decay / 2
-        penalty = encoder_cost * jnp.square(params["weights"]).sum(1)
-        if not self.tied:
-            penalty += self.weight_decay / 2 * jnp.square(params["decoder"]).sum(1)
-        return error + self.sparsity * divergence + (penalty * mask).sum(), mean_activation
+        loss = self._error(self._apply(params, hidden * mask[None], "down"), x)
+        norms = jnp.square(params["weights"]).sum(1) * mask
+        if self.sparsity is not None:
+            divergence, mean_activation = sparsity_penalty(
+                hidden, mask, self.sparsity_target, mean_activation, self.sparsity_memory
+            )
+            loss += self.sparsity * divergence
+        if self.contraction is not None:
+            loss += self.contraction * jnp.square(slope).mean(0) @ norms
+        if self.weight_decay is not None:
+            decoder = 0 if self.tied else jnp.square(params["decoder"]).sum(1) @ mask
+            loss += self.weight_decay / 2 * (norms.sum() + decoder)
+        return loss, mean_activation
 
     def fit(self, key: jax.Array, data: jax.Array, mask: jax.Array) -> Fit:
         init_key, train_key = noise.split(key)

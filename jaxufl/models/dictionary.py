@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import sum_over_chunks
 from jaxufl.models.base import Fit, Params, static
-from jaxufl.models.passes import Iterated, first_minimum
+from jaxufl.models.passes import Iterated
 
 
 class Dictionary(Iterated):
@@ -66,7 +66,7 @@ class Dictionary(Iterated):
 
 
 def _best_atom(x: jax.Array, atoms: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:
-    _, index = first_minimum(-jnp.abs(x @ (atoms * mask[:, None]).T))
+    index = jnp.abs(x @ (atoms * mask[:, None]).T).argmax(1)
     return index, (x * atoms[index]).sum(1)
 
 

@@ -8,25 +8,32 @@ import jax.numpy as jnp
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import sum_over_chunks
 from jaxufl.models.base import Fit, Params, exact_matmul, static
-from jaxufl.models.passes import Iterated, first_minimum
+from jaxufl.models.passes import Iterated
 
 _FAR = 1e30
 _NARROW = 16
+_UNDER_ONE = 1 - 1e-6  # Outweighs rounding, so that a row equal to a centre is at distance 0.
 _SEEDING_ROWS = 4096
 
 
-def squared_distances(x: jax.Array, centres: jax.Array) -> jax.Array:
-    """(rows, centres). Narrow rows are subtracted outright, which cannot cancel; wide ones use a product."""
+def squared_distances(x: jax.Array, centres: jax.Array, mask: jax.Array, padding: float = 0.0) -> jax.Array:
+    """Of shape (rows, width), with `padding` in the columns of padded centres.
+
+    Narrow rows are subtracted outright, which cannot cancel. For wide ones, the norms and the mask ride
+    along as two more columns, so that one product does it all and its large result is touched once.
+    """
     if x.shape[1] <= _NARROW:
-        return sum((jnp.square(x[:, [j]] - centres.T[None, j]) for j in range(x.shape[1])), jnp.zeros(()))
-    norms = jnp.square(x).sum(1, keepdims=True) + jnp.square(centres).sum(1)[None]
-    squares = norms + exact_matmul(x, -2 * centres.T)
-    return jnp.where(squares < 1e-6 * norms, 0, squares)  # Below this, only rounding is left.
+        squares = sum(jnp.square(x[:, j, None] - centres[None, :, j]) for j in range(x.shape[1]))
+        return jnp.where(mask[None] > 0, squares, padding)
+    row_norms, centre_norms = (_UNDER_ONE * jnp.square(each).sum(1, keepdims=True) for each in (x, centres))
+    left = jnp.concatenate([x, row_norms, jnp.ones_like(row_norms)], axis=1)
+    right = jnp.concatenate([-2 * centres, jnp.ones_like(centre_norms), centre_norms], axis=1)
+    right = jnp.where(mask[:, None] > 0, right, jnp.zeros_like(right).at[:, -1].set(padding))
+    return jnp.maximum(exact_matmul(left, right.T), 0)
 
 
-def nearest(x: jax.Array, centres: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Each row's squared distance to its nearest real centre, and that centre's index."""
-    return first_minimum(jnp.where(mask[None] > 0, squared_distances(x, centres), _FAR))
+def nearest(x: jax.Array, centres: jax.Array, mask: jax.Array) -> jax.Array:
+    return squared_distances(x, centres, mask, _FAR).argmin(1)
 
 
 class KMeans(Iterated):
@@ -51,7 +58,8 @@ class KMeans(Iterated):
         centres = params["weights"]
 
         def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, ...]:
-            squares, index = nearest(rows, centres, mask)
+            index = nearest(rows, centres, mask)
+            squares = jnp.square(rows - centres[index]).sum(1)
             sums = jax.ops.segment_sum(rows * weights[:, None], index, len(mask))
             return sums, jax.ops.segment_sum(weights, index, len(mask)), (squares * weights).sum()
 
@@ -67,14 +75,14 @@ class KMeans(Iterated):
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         if self.code == "hard":
-            return jax.nn.one_hot(nearest(x, params["weights"], mask)[1], len(mask))
-        distances = jnp.sqrt(squared_distances(x, params["weights"])) * mask[None]
+            return jax.nn.one_hot(nearest(x, params["weights"], mask), len(mask))
+        distances = jnp.sqrt(squared_distances(x, params["weights"], mask))
         if self.code == "distance":
             return distances
         return jnp.maximum(distances.sum(1, keepdims=True) / mask.sum() - distances, 0) * mask[None]
 
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
-        return params["weights"][nearest(x, params["weights"], mask)[1]]
+        return params["weights"][nearest(x, params["weights"], mask)]
 
 
 def _spread_over_rows(key: jax.Array, x: jax.Array, width: int) -> jax.Array:

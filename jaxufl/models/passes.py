@@ -11,14 +11,6 @@ from jaxufl.models.base import Fit, Model, Params, static
 _WARM_UP_ROWS_PER_UNIT = 48
 
 
-def first_minimum(values: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Each row's minimum and its index. Two plain reductions vectorise on a CPU; `argmin` does not."""
-    lowest = values.min(1)
-    columns = jnp.arange(values.shape[1], dtype=values.dtype)[None]
-    index = jnp.where(values <= lowest[:, None], columns, values.shape[1] - 1).min(1)
-    return lowest, index.astype(jnp.int32)
-
-
 class Iterated(Model):
     """A model improved by whole passes.
 

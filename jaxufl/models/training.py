@@ -18,7 +18,7 @@ Loss = Callable[[Params, Any, jax.Array, Any], tuple[jax.Array, Any]]
 
 _DIVERGED = 20
 _AUTO_STEPS = 1500
-_AUTO_MIN_EPOCHS = 4
+_AUTO_EPOCHS = range(4, 150)
 
 
 def train(
@@ -69,7 +69,7 @@ class Trained(Model):
         learning_rate: the rate at the start.
         schedule: "cosine" lowers the rate to zero over the run.
         momentum: for optimizers that have an argument of this name.
-        epochs: by default enough for 1,500 steps, and at least 4.
+        epochs: by default enough for 1,500 steps, but from 4 to 150.
         batch_size: rows a step.
     """
 
@@ -90,9 +90,8 @@ class Trained(Model):
             raise ValueError(f"optimizer must be an Optax optimizer such as 'adam', not {self.optimizer!r}.")
 
     def n_epochs(self, n_rows: int) -> int:
-        return self.epochs or max(
-            _AUTO_MIN_EPOCHS, math.ceil(_AUTO_STEPS / math.ceil(n_rows / self.batch_size))
-        )
+        wanted = math.ceil(_AUTO_STEPS / math.ceil(n_rows / self.batch_size))
+        return self.epochs or min(max(wanted, _AUTO_EPOCHS.start), _AUTO_EPOCHS.stop)
 
     def descend(self, key: jax.Array, loss: Loss, params: Params, state: Any, data: Any) -> Fit:
         """`train` with this model's settings."""

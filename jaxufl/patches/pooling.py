@@ -35,6 +35,8 @@ def pool(codes: jax.Array, grid: tuple[int, int], pooling: Pooling) -> jax.Array
     if pooling == "max":
         strips = [codes[_span(cell)].max(0) for cell in down]
         return jnp.stack([strip[_span(cell)].max(0) for strip in strips for cell in across])
+    if len(down) * len(across) <= 4:  # So few cells are cheapest in one product; more, an axis at a time.
+        return np.kron(down, across) @ codes.reshape(-1, codes.shape[2])
     strips = (down @ codes.reshape(len(codes), -1)).reshape(len(down), *codes.shape[1:])
     return jnp.einsum("jc,icf->ijf", across, strips).reshape(-1, codes.shape[2])
 

@@ -146,4 +146,8 @@ def _owners(steps: Sequence[Transformer]) -> Iterator[Transformer]:
 
 
 def _text(value: Any) -> str:
-    return "x".join(map(str, value)) if isinstance(value, tuple) else getattr(value, "__name__", str(value))
+    return (
+        ("x".join(map(str, value)) or "()")
+        if isinstance(value, tuple)
+        else getattr(value, "__name__", str(value))
+    )

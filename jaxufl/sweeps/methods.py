@@ -35,8 +35,8 @@ class Method:
 
 
 _CLUSTERS = {"init": "gaussian"}
-_SPARSE = {"sparsity": 5.0, "sparsity_target": 0.035, "weight_decay": 0.003, "batch_size": 256}
-_SPARSE_RBM = {"sparsity": 3.0, "sparsity_target": 0.02, "learning_rate": 0.003, "batch_size": 256}
+_SPARSE = {"sparsity": 1.0, "sparsity_target": 0.03, "weight_decay": 0.01, "batch_size": 256}
+_SPARSE_RBM = _SPARSE | {"sparsity": 0.5, "sparsity_target": 0.02, "weight_decay": 0.1, "sigma": 0.5}
 _ATOMS = {"threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
 
 METHODS = {

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
 from jaxufl.estimators.patch_features import PatchFeatures
-from jaxufl.estimators.svm_training import SVMSettings
+from jaxufl.estimators.svm_training import Kind, SVMSettings
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
 from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, default_entries
@@ -30,6 +30,7 @@ class Plan:
     Attributes:
         budget: the estimated seconds that a repeat may take. Without one, every rung is run.
         baseline: the raw features, for comparison, where they are not among the ladders.
+        overlap: whether learning and SVMs may run side by side, at the price of blurring their times.
     """
 
     ladders: Sequence[Ladder]
@@ -37,6 +38,7 @@ class Plan:
     budget: float | None = None
     baseline: Sequence[Candidate] = ()
     notes: Sequence[str] = ()
+    overlap: bool = True
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -84,8 +86,8 @@ class Plan:
         return chosen
 
 
-def make_plan(options: SweepOptions, sizes: Sizes, metric: str, linear_kind: str | None = None) -> Plan:
-    """`linear_kind` is the linear SVM of the rows that this sweep adds to, if there are any."""
+def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: str | None = None) -> Plan:
+    """`earlier_kind` is the linear SVM of the rows that this sweep adds to, if there are any."""
 
     def with_svm(candidate: Candidate, kind: str) -> Candidate:
         scaling = "columns" if isinstance(candidate.steps[0], PatchFeatures) else "shared"
@@ -101,7 +103,7 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, linear_kind: str
                     each.k: each
                     for each in at_each_k(label, method, [k for ks in entry.rungs for k in ks], sizes)[0]
                 }
-                kind = entry.classifier or _linear_kind(list(plain.values()), sizes)
+                kind = entry.classifier or linear_kind(list(plain.values()), sizes)
                 ladder: list[Rung] = []
                 for ks in entry.rungs:
                     rung = [
@@ -122,7 +124,7 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, linear_kind: str
         candidates, lowered = at_each_k(label, method, options.ks or GRID_KS, sizes)
         grid.append(candidates)
         notes += lowered
-    kind = options.classifier or linear_kind or _linear_kind([each for rung in grid for each in rung], sizes)
+    kind = options.classifier or earlier_kind or linear_kind([each for rung in grid for each in rung], sizes)
     baseline = []
     if sizes.n_labeled and all(rung[0].label != "raw" for rung in grid):
         baseline = at_each_k("raw", named_methods(["raw"])["raw"], [], sizes)[0]
@@ -130,7 +132,7 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, linear_kind: str
     return Plan(ladders, sizes, None, [with_svm(each, kind) for each in baseline], notes)
 
 
-def _linear_kind(candidates: Sequence[Candidate], sizes: Sizes) -> str:
+def linear_kind(candidates: Sequence[Candidate], sizes: Sizes) -> Kind:
     values = sizes.n_labeled * max(map(costs.dimension, candidates))
     small = sizes.n_labeled <= LIBSVM_MOST_ROWS and values <= LIBSVM_MOST_VALUES
     return "svc" if small and sizes.n_classes <= LIBSVM_MOST_CLASSES else "linear_svm"

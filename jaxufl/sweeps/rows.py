@@ -1,8 +1,10 @@
 """A row of results."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 Key = tuple[str, int, int]
@@ -45,9 +47,11 @@ class Row:
         return self.method, self.k, self.repeat
 
 
-def to_table(rows: Iterable[Row]) -> pd.DataFrame:
-    fields = dataclasses.fields(Row)
-    table = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields])
-    return table.astype(
-        {field.name: float for field in fields if field.type == float | None} | {"dimension": "Int64"}
-    )
+def to_table(rows: Sequence[Row]) -> pd.DataFrame:
+    def column(field: dataclasses.Field) -> Any:
+        values = [getattr(row, field.name) for row in rows]
+        if field.type == float | None:
+            return np.array(values, float)
+        return pd.array(values, "Int64") if field.type == int | None else values
+
+    return pd.DataFrame({field.name: column(field) for field in dataclasses.fields(Row)})

@@ -57,7 +57,7 @@ class Run:
         for candidates in self.plan.rounds(rows):
             missing = [each for each in candidates if not self._is_done(rows.get((each.label, each.k)))]
             observer.started(missing)
-            run_candidates(trial, missing, self.metric, record)
+            run_candidates(trial, missing, self.metric, record, self.plan.overlap)
 
     def pipeline(self, method: str, k: int) -> Pipeline:
         """The first repeat's fitted pipeline."""

@@ -1,17 +1,19 @@
-"""Running candidates: this thread learns the features of one family while others train the last one's SVMs."""
+"""Running candidates: some threads learn features, family by family, while others train SVMs on them."""
 
 import dataclasses
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
-from jaxufl.compute.threads import core_count
+from jaxufl.compute.groups import grouped
+from jaxufl.compute.threads import core_count, thread_map
 from jaxufl.estimators import together
+from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.scoring import Learned, Outcome, failure, score_candidate, training_rows
 from jaxufl.sweeps.trial import Trial
@@ -21,9 +23,16 @@ _WAITING_BYTES = 1 << 29
 
 
 def run_candidates(
-    trial: Trial, candidates: Sequence[Candidate], metric: str, record: Callable[[Outcome], None]
+    trial: Trial,
+    candidates: Sequence[Candidate],
+    metric: str,
+    record: Callable[[Outcome], None],
+    overlap: bool,
 ) -> None:
-    """Calls `record`, from any thread, with each candidate's outcome as it finishes."""
+    """Calls `record`, from any thread, with each candidate's outcome as it finishes.
+
+    Without `overlap` one thing runs at a time, which is slower but times each row fairly.
+    """
 
     def finish(candidate: Candidate, learned: Learned) -> None:
         try:
@@ -32,29 +41,31 @@ def run_candidates(
             outcome = failure(trial, candidate, error)
         record(outcome)
 
-    waiting: dict[Future, int] = {}
+    def start(family: list[Candidate]) -> None:
+        for candidate, learned in _learn_or_fail(trial, family, record):
+            size = 1 + sum(part.nbytes for part in learned.features or ())
+            waiting.append((pool.submit(finish, candidate, learned), size))
+            del learned
+            _wait_until_within(waiting, _WAITING_BYTES if overlap else 0)
+
+    families = grouped(candidates, lambda each: (together.family(each.steps[0]), each.learns_from_all))
+    light = overlap and all(costs.peak_bytes(each, trial.sizes) < _WAITING_BYTES for each in candidates)
+    waiting: list[tuple[Future, int]] = []
     pool = ThreadPoolExecutor(core_count())
-    with warnings.catch_warnings():
+    # The work is spread over the cores already; BLAS's own threads would only spin beside it.
+    with warnings.catch_warnings(), threadpool_limits(1, "blas"):
         warnings.simplefilter("ignore", ConvergenceWarning)  # The row records it.
         try:
-            for family in _families(candidates):
-                for candidate, learned in _learn_or_fail(trial, family, record):
-                    size = sum(part.nbytes for part in learned.features or ())
-                    waiting[pool.submit(finish, candidate, learned)] = size
-                    del learned
-                    while sum(size for future, size in waiting.items() if not future.done()) > _WAITING_BYTES:
-                        next(future for future in waiting if not future.done()).exception()
-            for future in waiting:
+            list((thread_map if light else map)(start, families))
+            for future, _ in waiting:
                 future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _families(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
-    families = defaultdict(list)
-    for candidate in candidates:
-        families[together.family(candidate.steps[0]), candidate.learns_from_all].append(candidate)
-    return list(families.values())
+def _wait_until_within(waiting: list[tuple[Future, int]], most_bytes: int) -> None:
+    while sum(size for future, size in waiting if not future.done()) > most_bytes:
+        wait([future for future, _ in waiting if not future.done()], return_when=FIRST_COMPLETED)
 
 
 def _learn_or_fail(
@@ -72,16 +83,13 @@ def _learn_or_fail(
 
 def _learn(trial: Trial, family: list[Candidate]) -> Iterator[tuple[Candidate, Learned]]:
     """Fits the family's first steps together. Candidates with the same first step share its fit and features."""
-    sharers = defaultdict(list)
-    for candidate in family:
-        sharers[together.identity(candidate.steps[0])].append(candidate)
-    groups = list(sharers.values())
+    groups = grouped(family, lambda candidate: together.identity(candidate.steps[0]))
     firsts = [_seeded(group[0].steps[0], trial.seed) for group in groups]
 
     began = time.perf_counter()
     rows = trial.split.learn if family[0].learns_from_all else trial.split.labeled
     begun = together.fit_without_labels(firsts, trial.rows(rows))
-    learning = (time.perf_counter() - began) / len(groups)
+    learning = (time.perf_counter() - began) / len(set(map(together.identity_before_labels, firsts)))
     subsets = training_rows(trial)
 
     plain = [index for index, first in enumerate(begun) if not together.uses_labels(first)]
@@ -94,7 +102,8 @@ def _learn(trial: Trial, family: list[Candidate]) -> Iterator[tuple[Candidate, L
         yield from ((candidate, learned) for candidate in groups[index])
         del learned
 
-    if supervised := [index for index in range(len(begun)) if index not in plain]:
+    labeled = (index for index in range(len(begun)) if index not in plain)
+    for supervised in grouped(labeled, lambda index: together.program(begun[index])):
         began = time.perf_counter()
         starts, n_classes = [begun[index] for index in supervised], len(trial.dataset.classes)
         by_subset = [

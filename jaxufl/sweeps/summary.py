@@ -1,10 +1,10 @@
 """Choosing among rows, on validation scores alone, and saying what was chosen."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from jaxufl.compute.groups import grouped
 from jaxufl.sweeps import metrics
 from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.store import State
@@ -23,13 +23,9 @@ def choose(rows: Sequence[Row]) -> list[Row]:
         return []
     if groups[0][0].val_score is None:
         return _elbow(groups)
-    methods = dict.fromkeys(group[0].method for group in groups)
     leaders = [
-        max(
-            (group for group in groups if group[0].method == method),
-            key=lambda group: (_score(group), -group[0].k),
-        )
-        for method in methods
+        max(points, key=lambda group: (_score(group), -group[0].k))
+        for points in grouped(groups, lambda group: group[0].method)
     ]
     return max(leaders, key=lambda group: (_score(group), -_mean(group, "val_log_loss"), -group[0].k))
 
@@ -63,11 +59,7 @@ def _best(rows: Sequence[Row], context: dict[str, Any]) -> dict[str, Any]:
     if first.val_score is None:
         return best
     # The overall winner was chosen with every repeat's validation rows, some of which are other repeats' test rows.
-    own_choices = [
-        row
-        for repeat in {row.repeat for row in rows}
-        for row in choose([r for r in rows if r.repeat == repeat])
-    ]
+    own_choices = [row for repeat in grouped(rows, lambda row: row.repeat) for row in choose(repeat)]
     best |= {name: _mean(chosen, name) for name in ("val_accuracy", "val_score")}
     best |= {name: _mean(own_choices, name) for name in ("test_accuracy", "test_score")}
     good_enough = best["val_score"] - _mean(chosen, "val_stderr")
@@ -79,13 +71,11 @@ def _best(rows: Sequence[Row], context: dict[str, Any]) -> dict[str, Any]:
 
 def _comparable(rows: Sequence[Row]) -> list[list[Row]]:
     """Rows by method and K, keeping those that never failed and were run in the most repeats."""
-    by_point = defaultdict(list)
-    for row in sorted(rows, key=lambda row: row.repeat):
-        by_point[row.method, row.k].append(row)
+    points = grouped(sorted(rows, key=lambda row: row.repeat), lambda row: (row.method, row.k))
     first_repeat = min((row.repeat for row in rows), default=0)
     groups = [
         group
-        for group in by_point.values()
+        for group in points
         if group[0].repeat == first_repeat and all(row.status != "failed" for row in group)
     ]
     most = max(map(len, groups), default=0)

@@ -1,12 +1,12 @@
 """The idx format of MNIST and its relatives."""
 
-import gzip
 import math
 import re
 import struct
 from pathlib import Path
 
 import numpy as np
+from isal import igzip
 
 from jaxufl.data import limits
 from jaxufl.data.coded import Coded
@@ -18,7 +18,7 @@ _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: "
 
 
 def read_idx(path: Path) -> np.ndarray:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+    with igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         zero, type_code, n_dims = struct.unpack(">HBB", file.read(4))
         if zero or type_code not in _TYPES:
             raise ValueError(f"{path.name} is not an idx file")

@@ -1,6 +1,5 @@
 """A reader for each publisher's layout. Each takes the paths in the catalog's order."""
 
-import gzip
 import hashlib
 import struct
 import tarfile
@@ -10,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
+from isal import igzip
 
 from jaxufl.data import images
 from jaxufl.data.coded import Coded
@@ -121,7 +121,7 @@ def _two_parts(x: np.ndarray, x_test: np.ndarray, y: np.ndarray, y_test: np.ndar
 
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     """The files of a .tar.gz by base name, in one pass and without writing any to disk."""
-    with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
+    with igzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
         for member in archive:
             if member.isfile() and (file := archive.extractfile(member)):
                 yield PurePosixPath(member.name).name, file
@@ -137,7 +137,7 @@ def _stl10_chunks(file: IO[bytes], side: int) -> Iterator[np.ndarray]:
 
 
 def _norb_matrix(path: Path) -> np.ndarray:
-    content = gzip.decompress(path.read_bytes())
+    content = igzip.decompress(path.read_bytes())
     magic, n_dims = struct.unpack_from("<2i", content)
     shape = struct.unpack_from(f"<{n_dims}i", content, 8)
     # The header has room for three sizes even where there are fewer.

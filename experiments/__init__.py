@@ -1,0 +1,1 @@
+"""Scripts that reproduce the three studies and improve on them."""

@@ -1,0 +1,1 @@
+"""Each paper's protocol and published figures, as configured sweeps."""

@@ -1,0 +1,92 @@
+"""What the studies share: candidates with a fixed SVM, run on splits of the study's own."""
+
+import dataclasses
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from jaxufl.data import Dataset, Split, write_csv
+from jaxufl.sweeps import costs
+from jaxufl.sweeps.candidates import Candidate
+from jaxufl.sweeps.options import SweepOptions
+from jaxufl.sweeps.plan import Plan
+from jaxufl.sweeps.run import Observer, Run
+from jaxufl.sweeps.store import open_state
+from jaxufl.sweeps.trial import Sizes, Trial
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# From the sizes of the data to each method's candidates.
+Design = Callable[[Sizes], Sequence[Sequence[Candidate]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Findings:
+    """A study's rows, as in results.csv, and the tables and figures made from them, by file name."""
+
+    rows: pd.DataFrame
+    tables: Mapping[str, pd.DataFrame]
+    figures: Mapping[str, "Figure"]
+
+    def save(self, out: Path) -> None:
+        from jaxufl.report.figures import save
+
+        for name, table in self.tables.items():
+            write_csv(table.reset_index(), out / f"{name}.csv")
+        for name, figure in self.figures.items():
+            save(figure, out / f"{name}.png")
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{name}\n{table.to_string(na_rep='')}" for name, table in self.tables.items())
+
+
+def run_protocol(
+    dataset: Dataset,
+    split_for: Callable[[int, int], Split],
+    design: Design,
+    *,
+    identity: Mapping[str, Any],
+    repeats: int,
+    seed: int,
+    out: Path | None,
+    observer: Observer | None,
+    overlap: bool = True,
+) -> Run:
+    """Runs, or resumes, a study.
+
+    Args:
+        split_for: gives the split of a repeat, from its number and its seed.
+        identity: whatever else decides the rows, so that `out` never mixes two protocols.
+    """
+    options, observer = SweepOptions(seed=seed, repeats=repeats), observer or Observer()
+    seeds = map(options.seed_of, range(repeats))
+    trials = (Trial(dataset, split_for(repeat, seed), repeat, seed) for repeat, seed in enumerate(seeds))
+    trial: Trial | None = next(trials)
+    assert trial is not None
+    plan = Plan([[rung] for rung in design(trial.sizes)], trial.sizes, overlap=overlap)
+    costs.check_memory(plan.candidates, plan.sizes)
+    state = open_state(out, {"data set": dataset.fingerprint(), "seed": seed, **identity})
+    run = Run(out, state, plan, "accuracy")
+    observer.planned(plan, repeats, ())
+    with run.store, ThreadPoolExecutor(1) as background:
+        # Matplotlib takes half a second to import, which is better spent while the rows are computed.
+        background.submit(importlib.import_module, "jaxufl.report.figures")
+        while trial is not None:
+            run.complete(trial, observer)
+            trial = next(trials, None)
+    return run
+
+
+def percentages(rows: pd.DataFrame, index: Any, columns: Any) -> pd.DataFrame:
+    """Mean test accuracy in percent, with its standard deviation where there are repeats."""
+
+    def cell(values: pd.Series) -> str:
+        spread = f" ± {100 * values.std():.1f}" if values.count() > 1 else ""
+        return f"{100 * values.mean():.{1 if spread else 2}f}{spread}" if values.count() else "fails"
+
+    return rows.pivot_table("test_accuracy", index, columns, cell, sort=False, dropna=False)

@@ -1,0 +1,149 @@
+"""Single-layer networks, after Coates, Lee and Ng (AISTATS 2011)."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxufl import data
+from jaxufl.estimators.svm_training import SVMSettings
+from jaxufl.studies.protocol import Findings, percentages, run_protocol
+from jaxufl.studies.single_layer_published import published
+from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
+from jaxufl.sweeps.run import Observer, Run
+from jaxufl.sweeps.trial import Sizes
+
+LEARNERS = ("kmeans", "kmeans_hard", "gmm", "sparse_ae", "rbm")
+_PATCH = 6
+_PATCHES_AN_IMAGE = 8
+_MOST_PATCHES = 400_000
+_MEAN_LOSS_WEIGHT = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    """What is varied: `axis` is the figure's, and each of `changes` departs from the headline's settings."""
+
+    learners: Sequence[str]
+    ks: Sequence[int] = (1600,)
+    axis: str = "k"
+    changes: Sequence[Mapping[str, Any]] = ({},)
+
+
+_KS = (100, 200, 400, 800, 1200, 1600)
+STUDIES = {
+    "headline": Study(["kmeans"]),
+    "table": Study(["raw", "sparse_ae", "rbm", "kmeans_hard", "kmeans"]),
+    "whitening": Study(LEARNERS, _KS, changes=[{}, {"whitening": "none"}]),
+    "k": Study(LEARNERS, _KS),
+    "stride": Study(LEARNERS, axis="stride", changes=[{}, {"stride": 2}, {"stride": 4}, {"stride": 8}]),
+    "receptive_field": Study(LEARNERS, axis="patch", changes=[{}, {"patch": 8}, {"patch": 12}]),
+}
+
+
+def run(
+    dataset: data.Dataset,
+    study: str = "headline",
+    *,
+    methods: Sequence[str] | None = None,
+    ks: Sequence[int] | None = None,
+    n_train: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    repeats: int = 1,
+    seed: int = 0,
+    out: Path | None = None,
+    observer: Observer | None = None,
+) -> Findings:
+    """The paper's table, or one of its studies. Studies that share an `out` share their rows.
+
+    Args:
+        n_train: shrinks the run to the first n training rows, 8n patches and the first n/5 test rows.
+        settings: as in a sweep. Where there are lists, each point's variant is chosen on validation rows.
+    """
+    if study not in STUDIES:
+        raise ValueError(f"study must be one of {', '.join(STUDIES)}, not {study!r}.")
+    plan, settings = STUDIES[study], dict(settings or {})
+    validate = any(isinstance(value, list) and len(value) > 1 for value in settings.values())
+    points: dict[str, dict[str, Any]] = {}
+
+    def design(sizes: Sizes) -> list[list[Candidate]]:
+        rungs, chosen = [], named_methods(methods or plan.learners)
+        n_patches = min(_PATCHES_AN_IMAGE * sizes.n_learn, _MOST_PATCHES)
+        fixed = {"svm": SVMSettings("linear_svm", "coates"), "cs": (_MEAN_LOSS_WEIGHT / sizes.n_labeled,)}
+        for change in plan.changes:
+            common = {"n_patches": n_patches} if any(method.has_k for method in chosen.values()) else {}
+            for variant, method in variants(chosen, common | settings | dict(change), _PATCH):
+                label = variant + "".join(f"[{name}={value}]" for name, value in change.items())
+                learner = variant.partition("[")[0]
+                curve = learner + (", not whitened" if "whitening" in change else "")
+                points[label] = {"learner": learner, "curve": curve, "stride": 1, "patch": _PATCH, **change}
+                extra = [4000] if (study, learner, ks) == ("table", "kmeans", None) else []
+                candidates = at_each_k(label, method, [*(ks or plan.ks), *extra], sizes)[0]
+                rungs.append([dataclasses.replace(each, **fixed) for each in candidates])  # type: ignore[arg-type]
+        return rungs
+
+    done = run_protocol(
+        dataset,
+        lambda repeat, seed: first_rows(dataset, n_train, validate, repeat, seed),
+        design,
+        identity={"study": "single_layer", "n_train": n_train, "validation": validate},
+        repeats=repeats,
+        seed=seed,
+        out=out,
+        observer=observer,
+    )
+    return _findings(done, study, points, dataset.name)
+
+
+def first_rows(
+    dataset: data.Dataset, n_train: int | None, validate: bool, repeat: int, seed: int
+) -> data.Split:
+    """The data's own split, cut to its first rows. Where it has published folds, each repeat takes the next."""
+    if n_train is not None and n_train < 10:
+        raise ValueError(f"n_train must be at least 10, not {n_train}.")
+    if dataset.is_test is None:
+        return data.make_split(dataset, seed=seed, n_labeled=n_train, validate=validate)
+    learn, test = np.flatnonzero(~dataset.is_test)[:n_train], np.flatnonzero(dataset.is_test)
+    labeled = learn[dataset.y[learn] >= 0]
+    if dataset.folds:
+        labeled = np.intersect1d(labeled, dataset.folds[repeat % len(dataset.folds)])
+    validation, train = np.split(np.random.default_rng(seed).permutation(len(labeled)), [len(labeled) // 5])
+    folds = ((np.sort(train), np.sort(validation)),) if validate else ()
+    return data.Split(learn, labeled, test[: n_train and n_train // 5], folds, held_out=False)
+
+
+def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], data_name: str) -> Findings:
+    from jaxufl.report import figures  # Matplotlib is slow to import.
+
+    axis = STUDIES[study].axis
+    asked = pd.DataFrame(
+        [{"method": each.label, "k": each.k, **points[each.label]} for each in done.plan.candidates]
+    )
+    rows = asked.merge(done.state.table, on=["method", "k"])
+    by_validation = rows.sort_values("val_accuracy", ascending=False, kind="stable")
+    rows = by_validation.drop_duplicates(["curve", "k", "stride", "patch", "repeat"]).sort_index()
+    curves = rows.assign(method=rows["curve"])
+    if axis != "k" and rows["k"].nunique() > 1:
+        curves["method"] += ", K = " + rows["k"].astype(str)
+    paper = {
+        name: curve for name, curve in published(data_name, study).items() if name in set(curves["method"])
+    }
+    tables = {study: percentages(curves, "method", axis)}
+    if paper:
+        tables[f"{study}_published"] = 100 * pd.DataFrame(paper).T.sort_index(axis=1).rename_axis("method")
+
+    widest = rows[(rows["status"] != "failed") & (rows["learner"] != "raw") & (rows["repeat"] == 0)]
+    widest = widest.sort_values("k", kind="stable", ascending=False).drop_duplicates("curve").sort_index()
+    panels = {
+        row.curve: filters[:64]
+        for row in widest.sort_values("learner", kind="stable").itertuples()
+        if (filters := getattr(done.pipeline(row.method, row.k).steps[0], "components_", None)) is not None
+    }
+    xlabel = {"stride": "Stride", "patch": "Receptive field"}.get(axis)
+    drawn = {study: figures.curves(curves, x=axis, published=paper, xlabel=xlabel)}
+    return Findings(
+        rows, tables, drawn | ({f"{study}_filters": figures.image_grid(panels)} if panels else {})
+    )
