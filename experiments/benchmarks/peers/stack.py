@@ -1,0 +1,73 @@
+"""A 784-256-K denoising stack on MNIST, pretrained and fine-tuned in PyTorch. Arguments: the K.
+
+It follows `StackedAutoencoder(fine_tune="softmax")`, and also trains the lower layer only once.
+"""
+
+import copy
+import math
+import sys
+from collections.abc import Callable
+
+import torch
+from torch.nn import functional
+
+from experiments.benchmarks.stack_job import centroid_accuracy, mnist
+
+EPOCHS, BATCH = 4, 128
+
+
+def optimise(parameters: list, loss: Callable[[torch.Tensor], torch.Tensor], n_rows: int, rate: float) -> None:
+    adam = torch.optim.Adam(parameters, rate, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, EPOCHS * math.ceil(n_rows / BATCH))
+    for _ in range(EPOCHS):
+        for rows in torch.randperm(n_rows).split(BATCH):
+            adam.zero_grad()
+            loss(rows).backward()
+            adam.step()
+            schedule.step()
+
+
+def drop(x: torch.Tensor) -> torch.Tensor:
+    return x * (torch.rand_like(x) >= 0.1)
+
+
+def pretrain(x: torch.Tensor, width: int) -> torch.nn.Linear:
+    layer, back = torch.nn.Linear(x.shape[1], width), torch.zeros(x.shape[1], requires_grad=True)
+    torch.nn.init.xavier_uniform_(layer.weight)
+    torch.nn.init.zeros_(layer.bias)
+
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        clean = x[rows]
+        logits = torch.addmm(back, layer(drop(clean)).sigmoid(), layer.weight)
+        return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
+
+    optimise([*layer.parameters(), back], loss, len(x), 0.01)
+    return layer
+
+
+def fine_tune(lower: torch.nn.Linear, top: torch.nn.Linear, x: torch.Tensor, y: torch.Tensor) -> None:
+    head = torch.nn.Linear(top.out_features, 10)
+
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        code = top(drop(lower(drop(x[rows]) / 0.9).sigmoid()) / 0.9).sigmoid()
+        return functional.cross_entropy(head(code), y[rows], label_smoothing=0.1)
+
+    optimise([*lower.parameters(), *top.parameters(), *head.parameters()], loss, len(x), 0.005)
+
+
+def main(ks: list[int]) -> None:
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)
+    images, labels = mnist()
+    x, y = torch.from_numpy(images).flatten(1) / 255, torch.from_numpy(labels)
+    shared = pretrain(x[:60_000], 256)
+    below, scores = shared(x[:60_000]).sigmoid().detach(), []
+    for k in ks:
+        lower, top = copy.deepcopy(shared), pretrain(below, k)
+        fine_tune(lower, top, x[:60_000], y[:60_000])
+        scores.append(centroid_accuracy(top(lower(x[50_000:]).sigmoid()).sigmoid().detach().numpy(), labels))
+    print(max(scores))
+
+
+if __name__ == "__main__":
+    main([int(k) for k in sys.argv[1:]])

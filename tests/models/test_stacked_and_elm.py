@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import NearestCentroid
+from sklearn.svm import SVC
+
+import jaxufl
+from jaxufl.estimators import together
+from jaxufl.models import stacked
+
+
+def test_any_layers_features_can_be_taken(digits):
+    x = digits[0]
+    stack = jaxufl.StackedAutoencoder(5, hidden=(12, 9), epochs=2).fit(x)
+    features = stack.scaled(x)[:]
+    for depth, (layer, width) in enumerate(zip(stack.params_["layers"], (12, 9, 5), strict=True), 1):
+        features = expit(features @ layer["weights"][:width].T + layer["bias"][:width])
+        np.testing.assert_allclose(stack.set_params(layer=depth).fit_transform(x), features, atol=1e-5)
+
+
+def test_a_sweep_trains_the_lower_layers_once(digits, monkeypatch):
+    calls, fit_layer = [], stacked._fit_layer
+    monkeypatch.setattr(stacked, "_fit_layer", lambda *args: calls.append(1) or fit_layer(*args))
+    settings = [{"n_components": k, "fine_tune": tune} for k in (3, 5, 70) for tune in ("none", "softmax")]
+    together.fit_without_labels([jaxufl.StackedAutoencoder(hidden=12, epochs=2, **each) for each in settings], digits[0])
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("head", ["softmax", "squared_hinge", "fisher"])
+def test_fine_tuning_separates_the_classes(digits, head):
+    x, y = digits
+
+    def score(**settings):
+        stack = jaxufl.StackedAutoencoder(12, hidden=40, epochs=10, **settings).fit(x[:400], y[:400])
+        features = jaxufl.FDA().fit(stack.transform(x[:400]), y[:400]).transform(stack.transform(x))
+        return NearestCentroid().fit(features[:400], y[:400]).score(features[400:], y[400:])
+
+    assert score(fine_tune=head, tune_rate=0.02) > max(0.92, score())
+
+
+@pytest.mark.parametrize("form", ["autoencoder", "supervised"])
+def test_elm_output_weights_are_ridge_regressions(blobs, form):
+    x, y = blobs
+    hidden = jaxufl.ELM(10, form="hidden", scaling="none").fit_transform(x).astype(float)
+    target = x if form == "autoencoder" else np.eye(3)[y]
+    weights = Ridge(1e-3 * np.square(hidden).sum() / 10, fit_intercept=False).fit(hidden, target).coef_
+    expected = x @ weights if form == "autoencoder" else hidden @ weights.T
+    np.testing.assert_allclose(jaxufl.ELM(10, form=form, scaling="none").fit_transform(x, y), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("k", [20, 40, 400])
+def test_an_elm_with_as_many_units_as_rows_does_not_collapse(blobs, k):
+    x, y = blobs
+    features = jaxufl.ELM(k, form="supervised").fit(x[:40], y[:40]).transform(x)
+    assert SVC(kernel="linear").fit(features[:40], y[:40]).score(features[40:], y[40:]) > 0.75

@@ -1,0 +1,57 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from jaxufl import data
+from jaxufl.studies import fda_sae, single_layer
+
+ROOT = Path(__file__).parents[2]
+
+
+def experiment(name, *flags, out):
+    command = [sys.executable, "-m", f"experiments.{name}", *flags, f"--out={out}"]
+    return subprocess.check_output(command, cwd=ROOT, text=True), pd.read_csv(out / "results.csv")
+
+
+def test_autoencoder_against_pca(tmp_path):
+    _, rows = experiment("ae_vs_pca", "--data=digits", "--ks=10,30", "--repeats=2", "--fair_pca", out=tmp_path)
+    assert len(rows) == 8 and rows["val_accuracy"].isna().all() and (rows["c"] == 1).all()
+    assert (rows.query("method == 'pca'")["test_accuracy"] > 0.9).all()
+    assert (tmp_path / "accuracy.png").exists() and (tmp_path / "filters.png").exists()
+
+
+def test_single_layer_headline(tmp_path):
+    _, rows = experiment("single_layer", "--data=digits", "--ks=32", out=tmp_path)
+    assert rows[["method", "dimension", "classifier"]].to_numpy().tolist() == [["kmeans", 128, "linear_svm"]]
+    assert rows["test_accuracy"][0] > 0.93
+
+
+def test_single_layer_studies_share_their_rows(tmp_path):
+    options = {"methods": ["kmeans"], "ks": [16], "out": tmp_path}
+    whitening = single_layer.run(data.load("digits"), "whitening", **options)
+    assert whitening.rows["curve"].tolist() == ["kmeans", "kmeans, not whitened"]
+    stride = single_layer.run(data.load("digits"), "stride", **options)
+    assert stride.rows["stride"].tolist() == [1, 2, 4, 8]
+    assert stride.rows["feature_seconds"].iloc[0] == whitening.rows["feature_seconds"].iloc[0]
+
+
+def test_single_layer_chooses_a_listed_setting_on_validation_rows():
+    found = single_layer.run(data.load("digits"), ks=[16], settings={"grid": [1, 2]})
+    assert found.rows["method"].tolist() == ["kmeans[grid=2]"] and found.rows["val_accuracy"].notna().all()
+
+
+def test_fda_sae_tables_and_a_missing_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXUFL_DATA", str(tmp_path / "empty"))
+    text, rows = experiment("fda_sae", "--datasets=digits3,D", "--repeats=1", out=tmp_path)
+    assert "Skipping D" in text and (tmp_path / "scatter_digits3.png").exists()
+    rows = rows.set_index("method")
+    assert (rows.loc[list(fda_sae.METHODS), "test_accuracy"] > 0.95).all()
+    assert "singular" in rows.loc["fda[shrinkage=0]", "note"]  # Some pixels never change.
+
+
+def test_unknown_studies_are_refused():
+    with pytest.raises(ValueError, match="study must be"):
+        single_layer.run(data.load("digits"), "colour")

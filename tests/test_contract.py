@@ -1,0 +1,140 @@
+"""What every model must do. Each row of the table of methods is tested, so a new one is too."""
+
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.utils import estimator_checks
+
+import jaxufl
+from jaxufl.compute.widths import unit_mask
+from jaxufl.estimators import together
+from jaxufl.estimators.learner import one_hot
+from jaxufl.models import batched
+from jaxufl.sweeps.methods import METHODS
+
+SHORT = {"epochs": 2, "tune_epochs": 2, "max_passes": 3, "hidden": (7,), "batch_size": 32}
+OTHERS = {
+    "zca": jaxufl.ZCA(),
+    "elm_hidden": jaxufl.ELM(form="hidden"),
+    "elm_supervised": jaxufl.ELM(form="supervised"),
+    "patches": jaxufl.PatchFeatures(learner=jaxufl.KMeans(max_passes=3), patch=2, n_patches=200),
+}
+FIRST_STEPS = {name: method.steps[0] for name, method in METHODS.items() if len(method.steps) == 1} | OTHERS
+FIRST_STEPS["fisher_sae"] = METHODS["fisher_sae"].steps[0]
+
+
+def quick(estimator, **settings):
+    short = {name: value for name, value in SHORT.items() if name in estimator.get_params(deep=False)}
+    return clone(estimator).set_params(**short | settings)
+
+
+@pytest.fixture(params=FIRST_STEPS)
+def estimator(request):
+    return quick(FIRST_STEPS[request.param], n_components=3)
+
+
+@pytest.fixture(scope="module")
+def problem():
+    y = np.arange(60) % 5
+    return (np.random.default_rng(0).normal(size=(60, 20)) + 2 * np.eye(5, 20)[y]).reshape(60, 4, 5, 1), y
+
+
+def fit_together(estimators, x, y):
+    return together.fit_with_labels(together.fit_without_labels(estimators, x), x, y, 5)
+
+
+def test_jit_equals_eager(estimator, problem, key):
+    x, y = problem
+    fitted = estimator.fit(x, y)
+    model, rows, mask = fitted.model_.before_labels(), fitted.scaled(x)[:], unit_mask(3)
+    data = jax.device_put(model.prepare(key, rows, one_hot(y)))
+
+    def features(model, data, mask):
+        return model.encode(model.fit(key, data, mask).params, rows, mask)
+
+    eager = features(model, data, jax.device_put(mask))
+    np.testing.assert_allclose(jax.jit(features)(model, data, mask), eager, atol=2e-3, rtol=2e-3)
+
+
+def test_a_row_of_a_sweep_equals_the_lone_fit(estimator, problem):
+    x, y = problem
+    sweep = fit_together([clone(estimator).set_params(n_components=k) for k in (2, 3, 4)], x, y)
+    in_sweep = list(together.transform_each(sweep, x))[1]
+    np.testing.assert_allclose(in_sweep, estimator.fit(x, y).transform(x), atol=1e-3, rtol=1e-3)
+
+
+def test_padded_units_have_no_effect(estimator, problem, key):
+    x, y = problem
+    fitted = estimator.fit(x, y)
+    model, rows = fitted.model_, jax.device_put(fitted.scaled(x)[:])
+    data = model.prepare(key, fitted.scaled(x), one_hot(y))
+
+    @jax.jit
+    def features(mask):
+        params = model.fit(key, data, mask).params
+        return model.encode(model.refine(key, params, rows, one_hot(y), mask).params if model.refines else params, rows, mask)
+
+    padded = model.trim(np.asarray(features(unit_mask(3))), 3)
+    np.testing.assert_allclose(padded, features(np.ones(3, "f4"))[:, : padded.shape[1]], atol=5e-3, rtol=5e-3)
+
+
+def test_training_compiles_once_for_each_width(estimator, problem):
+    x, y = np.tile(problem[0], (2, 1, 1, 1)), np.tile(problem[1], 2)
+    batched.fit_batch.clear_cache()
+    for seed in (0, 1):
+        fit_together([clone(estimator).set_params(n_components=k, random_state=seed) for k in (2, 3, 4, 70)], x, y)
+    assert batched.fit_batch._cache_size() == 2
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_fit_and_encode_lower_for_accelerators(estimator, problem, key, platform):
+    x, y = problem
+    fitted = estimator.fit(x, y)
+    model, rows, masks = fitted.model_, fitted.scaled(x)[:], np.stack([unit_mask(2), unit_mask(3)])
+    settings, data = jax.tree.map(np.float32, model), model.prepare(key, rows, one_hot(y))
+    programs = [batched.fit_batch.trace(settings, key, data, masks)]
+    programs.append(jax.jit(model.encode).trace(fitted.params_, rows, masks[1]))
+    if model.refines:
+        starts = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), fitted.params_)
+        programs.append(batched.refine_batch.trace(settings, key, starts, rows, one_hot(y), masks))
+    for program in programs:
+        text = program.lower(lowering_platforms=(platform,)).as_text()
+        assert "@main" in text and "callback" not in text and "f64" not in text
+
+
+def test_saved_models_give_the_same_in_a_fresh_process(problem, tmp_path):
+    x, y = problem
+    models = {name: quick(step, n_components=3).fit(x, y) for name, step in FIRST_STEPS.items()}
+    for name, model in models.items():
+        jaxufl.save(model, tmp_path / f"{name}.npz")
+    np.save(tmp_path / "x.npy", x)
+    program = (
+        "import jaxufl, numpy, pathlib\n"
+        "for path in pathlib.Path().glob('*.npz'):\n"
+        "    numpy.save(path.stem, jaxufl.load(path).transform(numpy.load('x.npy')))"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    for name, model in models.items():
+        np.testing.assert_array_equal(np.load(tmp_path / f"{name}.npy"), model.transform(x))
+
+
+ONE_OF_EACH_CLASS = {type(step): quick(step) for step in reversed(FIRST_STEPS.values())}
+ONE_OF_EACH_CLASS[jaxufl.PatchFeatures].set_params(patch=1, image_shape=(1, 1, -1), grid=1, whitening="zca")
+CHECKED = [*ONE_OF_EACH_CLASS.values(), jaxufl.LinearSVM()]
+
+
+@estimator_checks.parametrize_with_checks(CHECKED)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("transformer", ONE_OF_EACH_CLASS.values(), ids=lambda each: type(each).__name__)
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+def test_feature_names_and_pandas_output(transformer):
+    name = type(transformer).__name__
+    estimator_checks.check_transformer_get_feature_names_out_pandas(name, transformer)
+    estimator_checks.check_set_output_transform_pandas(name, transformer)
