@@ -76,7 +76,9 @@ def test_padded_units_have_no_effect(estimator, problem, key):
     @jax.jit
     def features(mask):
         params = model.fit(key, data, mask).params
-        return model.encode(model.refine(key, params, rows, one_hot(y), mask).params if model.refines else params, rows, mask)
+        return model.encode(
+            model.refine(key, params, rows, one_hot(y), mask).params if model.refines else params, rows, mask
+        )
 
     padded = model.trim(np.asarray(features(unit_mask(3))), 3)
     np.testing.assert_allclose(padded, features(np.ones(3, "f4"))[:, : padded.shape[1]], atol=5e-3, rtol=5e-3)

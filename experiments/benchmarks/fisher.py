@@ -25,7 +25,10 @@ def main() -> None:
             features = model.fit(x[split.labeled], y[split.labeled]).transform(x)
             seconds = time.perf_counter() - began
             classifier = NearestCentroid().fit(features[split.labeled], y[split.labeled])
-            rows[side] = {"seconds": seconds, "accuracy": classifier.score(features[split.test], y[split.test])}
+            rows[side] = {
+                "seconds": seconds,
+                "accuracy": classifier.score(features[split.test], y[split.test]),
+            }
         table = pd.DataFrame(rows).T.rename_axis(name)
         print(table.assign(speedup=table["seconds"]["peer"] / table["seconds"]).round(4), end="\n\n", flush=True)
 

@@ -41,7 +41,10 @@ def measure(command: str, cache: Path) -> dict[str, float]:
         arguments = [sys.executable, "-m", *(word.format(out=out) for word in command.split())]
         began = time.perf_counter()
         with subprocess.Popen(
-            arguments, stdout=subprocess.PIPE, text=True, env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+            arguments,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)},
         ) as process:
             printed = process.stdout.read() if process.stdout else ""
             _, status, usage = os.wait4(process.pid, 0)

@@ -39,8 +39,7 @@ def predict(values: flags.FlagValues) -> None:
     columns = _ids(batch) | {"prediction": predictions}
     if values.probabilities:
         columns |= {
-            f"probability_{name}": column
-            for name, column in zip(pipeline.classes_, probabilities.T, strict=True)
+            f"probability_{name}": column for name, column in zip(pipeline.classes_, probabilities.T, strict=True)
         }
     write_csv(pd.DataFrame(columns), values.out)
     print(f"Wrote {len(predictions):,} predictions to {values.out}.")

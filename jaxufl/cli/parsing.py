@@ -21,9 +21,7 @@ def whole_numbers(text: str | None, flag: str = "ks") -> list[int] | None:
         match = re.fullmatch(r"\s*(\d+)(?::(\d+)(?::([1-9]\d*))?)?\s*", item)
         span = match and range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
         if not span or len(span) > _MOST_KS:
-            raise ValueError(
-                f"--{flag} takes a list such as 10,20 or a range such as 10:150:10, not {text!r}."
-            )
+            raise ValueError(f"--{flag} takes a list such as 10,20 or a range such as 10:150:10, not {text!r}.")
         found += span
     return found
 

@@ -34,9 +34,7 @@ def run(
     try:
         words = values(["", *arguments])[1:]
         if len(words) > most_words:
-            raise ValueError(
-                f"Unexpected argument {words[most_words]!r}. Flags are written --name=value; see --help."
-            )
+            raise ValueError(f"Unexpected argument {words[most_words]!r}. Flags are written --name=value; see --help.")
         use_compilation_cache()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
@@ -89,9 +87,7 @@ def _cpu_name() -> str:
 def _describe(values: flags.FlagValues) -> str:
     entries = []
     for name in values:
-        default = (
-            "" if values[name].default in (None, [], False) else f" Default: {values[name].default_as_str}."
-        )
+        default = "" if values[name].default in (None, [], False) else f" Default: {values[name].default_as_str}."
         entries.append(flags.text_wrap(f"--{name}: {values[name].help}{default}", 100, "      ", "  "))
     return "\n".join(entries)
 

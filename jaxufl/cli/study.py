@@ -11,9 +11,7 @@ from jaxufl.cli import script
 
 def define_flags(repeats: int = 1) -> flags.FlagValues:
     values = flags.FlagValues()
-    flags.DEFINE_string(
-        "out", None, "The folder for results; a run in it goes on. By default a new one.", values
-    )
+    flags.DEFINE_string("out", None, "The folder for results; a run in it goes on. By default a new one.", values)
     flags.DEFINE_integer("repeats", repeats, "How often to draw seeds and splits anew.", flag_values=values)
     flags.DEFINE_integer("seed", 0, "Seeds splits and learners.", flag_values=values)
     return values

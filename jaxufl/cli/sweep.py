@@ -1,17 +1,23 @@
 """`jaxufl sweep`."""
 
+import contextlib
+import json
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags
 
 from jaxufl.cli import parsing, script
 from jaxufl.sweeps.options import CLASSIFIERS, METRICS, SPLITS, SweepOptions
 
+if TYPE_CHECKING:
+    from jaxufl.data import Dataset
+
 
 def define_flags() -> flags.FlagValues:
     values = flags.FlagValues()
-    for define, name, default, text in [
+    table: list[tuple] = [
         (flags.DEFINE_string, "data", "digits", "A file, a folder or zip of images, or a data set's name."),
         (
             flags.DEFINE_string,
@@ -79,13 +85,12 @@ def define_flags() -> flags.FlagValues:
         (flags.DEFINE_list, "missing_values", [], "Cell values that mean 'missing'."),
         (flags.DEFINE_string, "image_shape", None, "HEIGHTxWIDTH[xCHANNELS]: makes each row an image."),
         (flags.DEFINE_integer, "image_size", None, "The longer side, in pixels, that images are resized to."),
-    ]:
-        define(name, default, text, flag_values=values)  # type: ignore[operator]
+    ]
+    for define, name, default, text in table:
+        define(name, default, text, flag_values=values)
     flags.DEFINE_enum("classifier", None, CLASSIFIERS, "The SVM; by default chosen by size.", values)
     flags.DEFINE_enum("metric", None, METRICS, "What is optimised; by default suits the class sizes.", values)
-    flags.DEFINE_enum(
-        "split", SweepOptions.split, SPLITS, "blocks keeps neighbours in time together.", values
-    )
+    flags.DEFINE_enum("split", SweepOptions.split, SPLITS, "blocks keeps neighbours in time together.", values)
     return values
 
 
@@ -109,7 +114,7 @@ def main(values: flags.FlagValues) -> None:
         patch=parsing.whole_numbers(values.patch, "patch"),
         settings=parsing.settings(values.set),
         c=parsing.numbers(values.c, "c"),
-        **{name: values[name].value for name in same},
+        **{name: getattr(values, name) for name in same},
     )
 
     # These take seconds to import, so mistakes in the flags are reported first.
@@ -121,10 +126,10 @@ def main(values: flags.FlagValues) -> None:
     same_in_reading = ("label", "ignore_columns", "missing_values", "image_size", "group", "classes")
     reading = data.ReadOptions(
         image_shape=parsing.shape(values.image_shape),
-        **{name: values[name].value for name in same_in_reading},
+        **{name: getattr(values, name) for name in same_in_reading},
     )
     dataset = data.load(values.data, values.test, values.unlabeled, reading)
-    out = script.out_folder(values.out, Path(values.data).stem)
+    out = script.out_folder(values.out or _interrupted(values, dataset), Path(values.data).stem)
     job = Sweep(dataset, options, out, _command(values, out))
     with Progress() as progress:
         if values.dry_run:
@@ -141,9 +146,18 @@ def main(values: flags.FlagValues) -> None:
         progress.console.print(line, soft_wrap=True)
 
 
+def _interrupted(values: flags.FlagValues, dataset: "Dataset") -> str | None:
+    """The folder under runs/ in which this same command was cut short, if there is one."""
+    for path in sorted(Path("runs").glob("*/summary.json"), reverse=True):
+        with contextlib.suppress(ValueError, KeyError, TypeError):  # Not a sweep's summary.
+            summary = json.loads(path.read_bytes())
+            same = summary["command"] == _command(values, path.parent)
+            if same and not summary["complete"] and summary["data"]["fingerprint"] == dataset.fingerprint():
+                return str(path.parent)
+    return None
+
+
 def _command(values: flags.FlagValues, out: Path) -> str:
     """The command that repeats this run, with any --flagfile written out."""
     given = [values[name].serialize() for name in values if values[name].present and name != "out"]
-    return shlex.join(
-        ["jaxufl", "sweep", *(line for flag in given for line in flag.splitlines()), f"--out={out}"]
-    )
+    return shlex.join(["jaxufl", "sweep", *(line for flag in given for line in flag.splitlines()), f"--out={out}"])

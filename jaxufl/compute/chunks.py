@@ -69,9 +69,7 @@ def map_rows(function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_r
     return result
 
 
-def sum_over_chunks(
-    function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, floats_per_row: int
-) -> Tree:
+def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, floats_per_row: int) -> Tree:
     """Inside jit, sums `function(chunk, weights)` over cache-sized chunks of `x`.
 
     The last chunk overlaps the one before it; its repeated rows have weight zero.

@@ -17,10 +17,8 @@ def padded_width(k: int) -> int:
     >>> [padded_width(k) for k in (10, 64, 150, 400, 1000)]
     [64, 64, 160, 400, 1024]
     """
-    if k <= 256:
-        step = 64 if k <= 128 else 32
-    else:
-        step = (1 << (int(k).bit_length() - 1)) // _STEPS_PER_DOUBLING
+    doubling = 1 << (int(k).bit_length() - 1)
+    step = 64 if k <= 128 else 32 if k <= 256 else doubling // _STEPS_PER_DOUBLING
     return -(-k // step) * step
 
 

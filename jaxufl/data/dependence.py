@@ -10,9 +10,7 @@ def find_copies(x: np.ndarray) -> np.ndarray:
     """For each row, the index of the first row equal to it."""
     rows = x.reshape(len(x), -1)
     # Adding zero turns -0.0 into 0.0. Hashes vary between processes, but which of them agree does not.
-    contents = (
-        ((row + 0.0).tobytes() for row in rows) if x.dtype.kind == "f" else map(np.ndarray.tobytes, rows)
-    )
+    contents = ((row + 0.0).tobytes() for row in rows) if x.dtype.kind == "f" else map(np.ndarray.tobytes, rows)
     hashes = np.fromiter(map(hash, contents), np.int64, len(rows))
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
     return first[inverse]

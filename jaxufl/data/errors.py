@@ -26,6 +26,4 @@ def import_extra(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ValueError(
-            f'This format needs {module}: run pip install ".[formats]" in the checkout.'
-        ) from error
+        raise ValueError(f'This format needs {module}: run pip install ".[formats]" in the checkout.') from error

@@ -9,9 +9,7 @@ _CHANNEL_COUNTS = (1, 2, 3, 4)
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
 
-def as_images(
-    x: np.ndarray, row_shape: Sequence[int] | None = None, column_major: bool = False
-) -> np.ndarray:
+def as_images(x: np.ndarray, row_shape: Sequence[int] | None = None, column_major: bool = False) -> np.ndarray:
     """Channels-last uint8 or float32 images from an image array, or from flat rows of `row_shape`."""
     if x.ndim == 2 and row_shape is not None:
         if x.shape[1] != math.prod(row_shape):

@@ -45,9 +45,7 @@ def find_unwanted(labels: Coded, wanted: Sequence[str]) -> tuple[str, ...]:
     """The label values outside `--classes`."""
     present, wanted = [spelling(value) for value in labels.values], [spelling(name) for name in wanted]
     if absent := [name for name in wanted if name not in present]:
-        raise ValueError(
-            f"--classes names {listing(absent)}, but the labels are {listing(present, 20) or 'none'}."
-        )
+        raise ValueError(f"--classes names {listing(absent)}, but the labels are {listing(present, 20) or 'none'}.")
     return tuple(name for name in present if wanted and name not in wanted)
 
 
@@ -74,9 +72,7 @@ def check_classes(labels: Coded, column: str | None) -> list[str]:
             f"so it does not hold classes. {remedy}"
         )
     if len(counts) > limits.MAX_CLASSES:
-        raise ValueError(
-            f"{subject} has {len(counts):,} classes; the limit is {limits.MAX_CLASSES:,}. {remedy}"
-        )
+        raise ValueError(f"{subject} has {len(counts):,} classes; the limit is {limits.MAX_CLASSES:,}. {remedy}")
     variants = Counter(map(fold, labels.values))
     if alike := sorted(str(value) for value in labels.values if variants[fold(value)] > 1):
         return [f"The labels {listing(alike)} differ only in letter case and count as different classes."]

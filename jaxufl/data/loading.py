@@ -59,9 +59,7 @@ def from_arrays(
         raise ValueError("y_test was given without X_test.")
 
     def samples(values: Any, request: Request, **columns: Any) -> Samples:
-        coded: dict[str, Any] = {
-            name: Coded.of(given) for name, given in columns.items() if given is not None
-        }
+        coded: dict[str, Any] = {name: Coded.of(given) for name, given in columns.items() if given is not None}
         return replace(sources.from_memory(values, request), **coded)
 
     train = samples(X, Request(replace(options, label=options.label or NO_LABEL)), labels=y, groups=groups)
@@ -80,9 +78,7 @@ def _recipe_for(train: Samples, options: ReadOptions) -> Recipe:
         raise ValueError(f"--group names '{options.group}', but this data has no named columns.")
     if options.label not in (None, NO_LABEL) and train.labels is None:
         raise ValueError(f"--label names '{options.label}', but this data has no named columns.")
-    recipe = Recipe(
-        x.shape[1:], train.layout, None, train.column_major, options.label, options.missing_values
-    )
+    recipe = Recipe(x.shape[1:], train.layout, None, train.column_major, options.label, options.missing_values)
     if x.ndim == 2 and options.image_shape is None:
         if options.image_size:
             raise ValueError("--image_size needs images; make the rows images with --image_shape.")
@@ -122,9 +118,7 @@ def _assemble(
 
     notes = [*rows.notes, *label_notes, *_value_notes(rows.x, recipe)]
     if len(classes) and (n_unlabeled := np.sum((y < 0) & ~is_unwanted)):
-        notes.append(
-            f"{n_unlabeled:,} rows have no label: they can train the features but not the classifier."
-        )
+        notes.append(f"{n_unlabeled:,} rows have no label: they can train the features but not the classifier.")
     dataset = Dataset(
         name=name or "data",
         x=np.ascontiguousarray(rows.x),
@@ -143,13 +137,9 @@ def _assemble(
 def _check_parts_agree(classes: np.ndarray, y_train: np.ndarray, y_test: np.ndarray) -> None:
     train, test = (classes[np.unique(y[y >= 0])] for y in (y_train, y_test))
     if not len(test):
-        raise ValueError(
-            "The test rows have no labels. Pass them as --unlabeled, or predict them afterwards."
-        )
+        raise ValueError("The test rows have no labels. Pass them as --unlabeled, or predict them afterwards.")
     if not np.isin(test, train).any():
-        raise ValueError(
-            f"No test label ({listing(test)}) is among the training labels ({listing(train) or 'none'})."
-        )
+        raise ValueError(f"No test label ({listing(test)}) is among the training labels ({listing(train) or 'none'}).")
 
 
 def _group_codes(groups: Coded) -> np.ndarray:

@@ -73,9 +73,7 @@ def as_numbers(values: Any) -> np.ndarray:
         try:
             x = x.astype(np.float64)
         except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"The array must hold numbers ({error}). Pass text columns in a table."
-            ) from error
+            raise ValueError(f"The array must hold numbers ({error}). Pass text columns in a table.") from error
     if x.dtype.kind not in "biuf":
         raise ValueError(f"The array must hold real numbers, not {x.dtype}.")
     return x.astype(np.uint8 if x.dtype == bool else x.dtype.newbyteorder("="), copy=False)
@@ -89,7 +87,6 @@ def blank_out(x: np.ndarray, missing_values: Sequence[str]) -> np.ndarray:
     if x.dtype.kind == "f" and np.isinf(x).any():
         row, column = np.argwhere(np.isinf(x))[0]
         raise ValueError(
-            f"Feature {column + 1} of row {row + 1} is infinite. "
-            f"Correct it, or pass --missing_values={x[row, column]}."
+            f"Feature {column + 1} of row {row + 1} is infinite. Correct it, or pass --missing_values={x[row, column]}."
         )
     return x

@@ -34,9 +34,7 @@ class ReadOptions:
             given = getattr(self, name)
             values = [given] if isinstance(given, str) else () if given is None else given
             object.__setattr__(self, name, tuple(map(str, values)))
-        if self.image_shape is not None and (
-            len(self.image_shape) not in (2, 3) or min(self.image_shape) < 1
-        ):
+        if self.image_shape is not None and (len(self.image_shape) not in (2, 3) or min(self.image_shape) < 1):
             raise ValueError("--image_shape must be height,width or height,width,channels, all positive.")
         if self.image_size is not None and self.image_size < 1:
             raise ValueError("--image_size must be a positive number of pixels.")

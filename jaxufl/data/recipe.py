@@ -94,9 +94,7 @@ class Recipe:
         x = self.conform(samples)
         notes = list(samples.notes)
         if (filled := self.fill(x)) is not x:
-            notes.append(
-                f"{np.isnan(x).any(axis=1).sum():,} rows had missing cells, filled with training means."
-            )
+            notes.append(f"{np.isnan(x).any(axis=1).sum():,} rows had missing cells, filled with training means.")
         if samples.labels and self.classes:
             values, is_labeled = labels.match(samples.labels, self.classes, self.unscored)
             present = set(values[is_labeled].tolist())
@@ -120,9 +118,7 @@ class Recipe:
         x, column_major = samples.x, samples.column_major or self.column_major
         if self.source_shape is None:
             if x[0].size != self.shape[0]:
-                raise ValueError(
-                    f"The training rows had {self.shape[0]:,} features, but these have {x[0].size:,}."
-                )
+                raise ValueError(f"The training rows had {self.shape[0]:,} features, but these have {x[0].size:,}.")
             return blank_out(x.reshape(len(x), -1, order="F" if column_major else "C"), self.missing_values)
         if x.ndim == 2:
             is_resized = x.shape[1] == math.prod(self.shape)

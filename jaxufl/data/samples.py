@@ -60,9 +60,7 @@ class Samples:
 def with_test_part(train: Samples, test: Samples) -> Samples:
     """The samples of a source that comes in a training and a test part."""
     if train.x.shape[1:] != test.x.shape[1:]:
-        raise ValueError(
-            f"Training rows have the shape {train.x.shape[1:]} but test rows {test.x.shape[1:]}."
-        )
+        raise ValueError(f"Training rows have the shape {train.x.shape[1:]} but test rows {test.x.shape[1:]}.")
     return joined([train, test.as_test()])
 
 

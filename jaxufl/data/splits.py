@@ -82,9 +82,7 @@ def make_split(
 
     if n_labeled is not None and has_labels:
         if n_labeled > len(labeled):
-            notes.append(
-                f"--n_labeled is {n_labeled:,}, but there are only {len(labeled):,} training labels."
-            )
+            notes.append(f"--n_labeled is {n_labeled:,}, but there are only {len(labeled):,} training labels.")
         labeled = labeled[_stratified_sample(y[labeled], n_labeled, rng)]
     folds = _validation_folds(labeled, y, units, rng) if validate and has_labels else ()
     if has_labels:
@@ -98,9 +96,7 @@ def _find_units(dataset: Dataset, rows: np.ndarray, blocks: bool) -> tuple[Units
     n_distinct = len(np.unique(copy[rows]))
     if n_distinct < min(_MIN_DISTINCT_ROWS, len(rows) / 3):
         # Rows of a few categories repeat by nature; keeping them apart would leave nothing to learn from.
-        notes.append(
-            f"There are only {n_distinct} different rows, so equal rows lie on both sides of splits."
-        )
+        notes.append(f"There are only {n_distinct} different rows, so equal rows lie on both sides of splits.")
         copy = np.arange(len(copy))
     elif n_distinct < len(rows):
         notes.append(f"{len(rows) - n_distinct:,} rows are copies of others; no split separates them.")
@@ -115,9 +111,7 @@ def _find_units(dataset: Dataset, rows: np.ndarray, blocks: bool) -> tuple[Units
     return Units.in_time(dataset.y, rows, copy) if blocks else Units(copy, dataset.y, copy), notes
 
 
-def _barred_by_test_part(
-    dataset: Dataset, is_test: np.ndarray, copy: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
+def _barred_by_test_part(dataset: Dataset, is_test: np.ndarray, copy: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """A given split stands, but for the test rows' groups and their unlabelled copies."""
     notes = []
     is_copy = np.isin(copy, copy[is_test]) & ~is_test
@@ -164,15 +158,9 @@ def _coverage_notes(dataset: Dataset, labeled: np.ndarray, test: np.ndarray) -> 
     trained, tested = dataset.y[labeled], dataset.y[test]
     notes = []
     if len(untested := np.setdiff1d(trained, tested)):
-        notes.append(
-            f"These classes have no test rows and are not scored: {listing(dataset.classes[untested])}."
-        )
+        notes.append(f"These classes have no test rows and are not scored: {listing(dataset.classes[untested])}.")
     if len(untrained := np.setdiff1d(tested, trained)):
-        notes.append(
-            f"These classes have test rows but no training rows: {listing(dataset.classes[untrained])}."
-        )
+        notes.append(f"These classes have test rows but no training rows: {listing(dataset.classes[untrained])}.")
     if len(lone := np.intersect1d(np.flatnonzero(np.bincount(trained) == 1), tested)):
-        notes.append(
-            f"These classes have one training row and are not validated: {listing(dataset.classes[lone])}."
-        )
+        notes.append(f"These classes have one training row and are not validated: {listing(dataset.classes[lone])}.")
     return notes

@@ -45,9 +45,7 @@ class Classifier:
             if self.support is not None:
                 basis = np.exp(-self.gamma * squared_distances(basis, self.support))
             decisions = self.weights @ basis.T + self.intercepts[:, None]
-            scores[rows, self.codes] = (
-                _duel_scores(decisions, len(self.codes)) if self.pairwise else decisions
-            ).T
+            scores[rows, self.codes] = (_duel_scores(decisions, len(self.codes)) if self.pairwise else decisions).T
         return scores
 
     def predict(self, features: np.ndarray) -> np.ndarray:

@@ -48,9 +48,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __init__(self, n_components: int | None = None, **settings: Any) -> None:
         raise TypeError("Learner needs a model: use a named estimator, or estimator_for(model_class).")
 
-    def __init_subclass__(
-        cls, model: type[Model] | None = None, extra: dict | None = None, **kwargs: Any
-    ) -> None:
+    def __init_subclass__(cls, model: type[Model] | None = None, extra: dict | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if model is not None:
             cls.model_class = model
@@ -85,7 +83,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         learn([self], x, targets)
         if targets is not None and model.refines:
-            vars(self).update(vars(refine([self], x, targets)[0]))
+            self.__dict__.update(vars(refine([self], x, targets)[0]))
         if self.diverged_:
             raise ValueError("Training diverged: lower learning_rate, or let scaling='auto' scale the input.")
         return self
@@ -108,10 +106,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def has_decoder(self) -> bool:
         row = self.scaled(np.zeros((1, *self.input_shape_)))[:]
-        return (
-            jax.eval_shape(self.model_.reconstruct, self.params_, row, unit_mask(self.n_components_))
-            is not None
-        )
+        return jax.eval_shape(self.model_.reconstruct, self.params_, row, unit_mask(self.n_components_)) is not None
 
     @property
     def components_(self) -> np.ndarray:
@@ -126,9 +121,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.to_model().max_components(self.model_shape(shape), n_classes)
 
     def components_for(self, shape: tuple[int, ...], n_classes: int) -> int:
-        return int(
-            self.n_components or self.to_model().default_components(self.max_components(shape, n_classes))
-        )
+        return int(self.n_components or self.to_model().default_components(self.max_components(shape, n_classes)))
 
     def model_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The shape in which the model sees input of this shape."""
@@ -174,9 +167,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         table, shape = as_table(X)
         if shape is not None and len(self.input_shape_) > 1 and shape != self.input_shape_:
-            raise ValueError(
-                f"X has images of shape {shape}, but the model learned from {self.input_shape_}."
-            )
+            raise ValueError(f"X has images of shape {shape}, but the model learned from {self.input_shape_}.")
         return validate_data(self, table, reset=False, dtype="numeric")
 
     def __sklearn_tags__(self) -> Tags:
@@ -203,9 +194,7 @@ def learn(learners: Sequence[Learner], x: np.ndarray, targets: np.ndarray | None
     scaled = Scaled(x.reshape(first.model_shape(x.shape)), scaling)
     n_classes = 0 if targets is None else targets.shape[1]
     resolve = functools.cache(lambda model: model.resolve(scaled))
-    wanted = [
-        (resolve(learner.to_model()), learner.components_for(x.shape, n_classes)) for learner in learners
-    ]
+    wanted = [(resolve(learner.to_model()), learner.components_for(x.shape, n_classes)) for learner in learners]
     jobs = list(dict.fromkeys((model.before_labels(), k) for model, k in wanted))
     fits = dict(zip(jobs, fit_many(_key(first.random_state), jobs, scaled, targets), strict=True))
     for learner, (model, k) in zip(learners, wanted, strict=True):
@@ -259,7 +248,7 @@ def _storing_constructor(defaults: dict[str, Any]) -> Any:
     def __init__(self: Learner, *args: Any, **kwargs: Any) -> None:
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
-        vars(self).update({name: value for name, value in bound.arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in bound.arguments.items() if name != "self"})
 
     __init__.__signature__ = signature  # type: ignore[attr-defined]
     return __init__

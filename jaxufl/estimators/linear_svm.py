@@ -28,6 +28,10 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         warm_start: starts from the last fit, which shortens a path along C.
     """
 
+    classes_: np.ndarray
+    coef_: np.ndarray
+    intercept_: np.ndarray
+
     def __init__(
         self,
         C: float = 1.0,
@@ -59,9 +63,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         costs = self.C * compute_sample_weight(self.class_weight, y)
         solution = svm.solve(design, signs, costs, start, self.tol, self.max_iter)
         if not solution.converged:
-            warnings.warn(
-                "LinearSVM did not converge: scale X, or raise max_iter.", ConvergenceWarning, stacklevel=2
-            )
+            warnings.warn("LinearSVM did not converge: scale X, or raise max_iter.", ConvergenceWarning, stacklevel=2)
         self.coef_, self.intercept_ = design.unfold(solution.weights)
         self.n_iter_, self.objective_ = solution.n_steps, solution.objective
         return self

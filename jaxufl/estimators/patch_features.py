@@ -32,7 +32,5 @@ class PatchFeatures(Learner, model=Convolutional, extra={"learner": None, "image
     def _shaped(self, table: np.ndarray, image_shape: tuple[int, ...] | None) -> np.ndarray:
         shape = image_shape or self.image_shape
         if shape is None:
-            raise ValueError(
-                "PatchFeatures needs images: pass (n, height, width[, channels]), or image_shape."
-            )
+            raise ValueError("PatchFeatures needs images: pass (n, height, width[, channels]), or image_shape.")
         return table.reshape(len(table), *(*shape, 1)[:3])

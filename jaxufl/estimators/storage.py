@@ -51,9 +51,7 @@ def load(path: str | os.PathLike) -> Any:
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a jaxufl model file, or it is damaged: {error}") from error
     if version != FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format {version}; this jaxufl reads format {FORMAT_VERSION}. Upgrade jaxufl."
-        )
+        raise ValueError(f"{path} has format {version}; this jaxufl reads format {FORMAT_VERSION}. Upgrade jaxufl.")
     try:
         return _unpack(description["model"], arrays)
     except (KeyError, TypeError, AttributeError) as error:
@@ -123,10 +121,8 @@ def _unpack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         case {"record": [name, items]}:
             return _RECORDS[name](**fields(items))
         case {"estimator": [name, settings, fitted]}:
-            estimator = (LinearSVM if name == "LinearSVM" else estimator_for(_model_class(name)))(
-                **fields(settings)
-            )
-            vars(estimator).update({key: item for key, item in fields(fitted).items() if key.endswith("_")})
+            estimator = (LinearSVM if name == "LinearSVM" else estimator_for(_model_class(name)))(**fields(settings))
+            estimator.__dict__.update({key: item for key, item in fields(fitted).items() if key.endswith("_")})
             return estimator
         case dict():
             raise KeyError(*value)
@@ -139,6 +135,4 @@ def _model_class(name: str) -> type[Model]:
         if candidate.__name__ == name:
             return candidate
         pending += candidate.__subclasses__()
-    raise ValueError(
-        f"The file holds a model called {name}. Import the module that defines it before loading."
-    )
+    raise ValueError(f"The file holds a model called {name}. Import the module that defines it before loading.")

@@ -41,19 +41,13 @@ class SVMTrainer:
         self.settings, self.features, self.y, self.n_classes = settings, features, y, n_classes
         self.scaling = _feature_scaling(features, settings.scaling)
 
-    def fit(
-        self, rows: np.ndarray, c: float, gamma: float = 1.0, start: Classifier | None = None
-    ) -> Classifier:
+    def fit(self, rows: np.ndarray, c: float, gamma: float = 1.0, start: Classifier | None = None) -> Classifier:
         """Trains on `rows`. `LinearSVM` goes on from `start`, which must not have seen rows held out now."""
         codes = np.unique(self.y[rows])
         if len(codes) < 2:
             raise ValueError("The labelled training rows hold only one class.")
-        rows = rows[
-            np.argsort(self.y[rows], kind="stable")
-        ]  # libsvm is a third faster with classes contiguous.
-        weights = (
-            compute_sample_weight("balanced", self.y[rows]) if self.settings.balanced else np.ones(len(rows))
-        )
+        rows = rows[np.argsort(self.y[rows], kind="stable")]  # libsvm is a third faster with classes contiguous.
+        weights = compute_sample_weight("balanced", self.y[rows]) if self.settings.balanced else np.ones(len(rows))
         build = functools.partial(Classifier, self.scaling, codes=codes, n_classes=self.n_classes)
         if self.settings.kind == "linear_svm":
             return build(**self._fit_squared_hinge(rows, c * weights, codes, start))
@@ -68,9 +62,7 @@ class SVMTrainer:
         if start is not None and np.array_equal(start.codes, codes):
             begin = np.column_stack([start.weights, start.intercepts])[-len(signs) :]
         solution = svm.solve(self._design, signs, costs, begin)
-        weights = (
-            solution.weights if len(codes) > 2 else np.concatenate([-solution.weights, solution.weights])
-        )
+        weights = solution.weights if len(codes) > 2 else np.concatenate([-solution.weights, solution.weights])
         return {
             "weights": weights[:, :-1],
             "intercepts": weights[:, -1],
@@ -80,9 +72,7 @@ class SVMTrainer:
 
     def _fit_libsvm(self, rows: np.ndarray, c: float, row_weights: np.ndarray, gamma: float) -> dict:
         rbf = self.settings.kind == "rbf"
-        machine = SVC(
-            C=c, kernel="rbf" if rbf else "linear", gamma=gamma, max_iter=max(100_000, 100 * len(rows))
-        )
+        machine = SVC(C=c, kernel="rbf" if rbf else "linear", gamma=gamma, max_iter=max(100_000, 100 * len(rows)))
         inputs = self._scaled[rows]
         if len(self.y) <= _KERNEL_ROWS and inputs.shape[1] >= _KERNEL_COLUMNS:
             kernel = self._pairwise[np.ix_(rows, rows)]
@@ -129,6 +119,4 @@ def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:
         return Scaling(mean, np.sqrt(variance + 0.01))
     # The floor keeps a feature that almost never fires from being blown up.
     squares = variance + 0.01 * variance.mean() if kind == "columns" else np.ones_like(variance)
-    return Scaling(
-        mean, np.sqrt(squares * (variance / squares).sum()) if variance.any() else np.ones_like(mean)
-    )
+    return Scaling(mean, np.sqrt(squares * (variance / squares).sum()) if variance.any() else np.ones_like(mean))

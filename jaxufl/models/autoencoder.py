@@ -144,14 +144,12 @@ class Autoencoder(Trained):
         drive = self._apply(params, hidden, "down")
         return nn.sigmoid(drive) if self.output == "sigmoid" else drive
 
-    def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+    def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array | None:
         return self.decode(params, self.encode(params, x, mask))
 
     def _apply(self, params: Params, x: jax.Array, direction: str) -> jax.Array:
         width, n_features = params["weights"].shape
-        return jnp.asarray(
-            Network(n_features, width, self.tied).apply({"params": params}, x, method=direction)
-        )
+        return jnp.asarray(Network(n_features, width, self.tied).apply({"params": params}, x, method=direction))
 
     def _corrupt(self, key: jax.Array, x: jax.Array) -> jax.Array:
         if self.noise == "masking":

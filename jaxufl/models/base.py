@@ -94,9 +94,7 @@ class Model(struct.PyTreeNode):
         """This model without the settings that only `refine` reads, so that equal fits are shared."""
         return self
 
-    def refine(
-        self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array
-    ) -> Fit:
+    def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
         """Improves fitted parameters with one-hot labels."""
         raise NotImplementedError
 

@@ -63,9 +63,7 @@ def _run_in_batches(
         models, members = batch
         masks = np.stack([unit_mask(jobs[index][1]) for index in members])
         fits = jax.device_get(program(models, masks, members))
-        return {
-            index: jax.tree.map(lambda leaf, row=row: leaf[row], fits) for row, index in enumerate(members)
-        }
+        return {index: jax.tree.map(lambda leaf, row=row: leaf[row], fits) for row, index in enumerate(members)}
 
     buckets = grouped(indices, lambda i: (jax.tree.structure(jobs[i][0]), padded_width(jobs[i][1])))
     # Taking the buckets in turn lets threads compile different programs at once.
@@ -74,9 +72,7 @@ def _run_in_batches(
     return {index: fit for fits in results for index, fit in fits.items()}
 
 
-def _batches(
-    jobs: Sequence[Job], bucket: list[int], row_shape: tuple[int, ...]
-) -> Iterator[tuple[Model, list[int]]]:
+def _batches(jobs: Sequence[Job], bucket: list[int], row_shape: tuple[int, ...]) -> Iterator[tuple[Model, list[int]]]:
     """Cuts a bucket into batches whose weights stay in the cache. All are alike, so one program serves them."""
     model, k = jobs[bucket[0]]
     most = max(1, working_floats() / 2 / model.encode_flops(row_shape, padded_width(k)))
@@ -95,7 +91,7 @@ def _preparation(model: Model) -> Hashable:
 
 def _merge(models: Sequence[Model]) -> Model:
     """Stacks only the settings that differ, so that work which depends on the others is done once."""
-    return jax.tree.map(lambda *values: np.float32(values if len(set(values)) > 1 else values[0]), *models)
+    return jax.tree.map(lambda *values: np.asarray(values if len(set(values)) > 1 else values[0], np.float32), *models)
 
 
 def _vmap(function: Callable[..., Fit], models: Model, *batched: Any) -> Fit:

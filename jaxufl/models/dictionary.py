@@ -34,9 +34,7 @@ class Dictionary(Iterated):
         def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
             index, gain = _best_atom(rows, atoms, mask)
             residuals = jnp.square(rows).sum(1) - gain**2
-            return jax.ops.segment_sum(
-                rows * (gain * weights)[:, None], index, len(mask)
-            ), residuals @ weights
+            return jax.ops.segment_sum(rows * (gain * weights)[:, None], index, len(mask)), residuals @ weights
 
         sums, residual = sum_over_chunks(totals, x, len(mask))
         used = jnp.abs(sums).sum(1, keepdims=True) > 0

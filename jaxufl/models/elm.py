@@ -11,6 +11,8 @@ from jaxufl.compute.chunks import Rows, sum_over_chunks
 from jaxufl.models.autoencoder import ACTIVATIONS, Activation
 from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
 
+_LEAST_RIDGE = 1e-3  # For each row. It keeps the float32 solve well conditioned.
+
 
 class ELM(Model):
     """K random hidden units H = f(Wx + b), and ridge weights B that map them to a target.
@@ -19,13 +21,13 @@ class ELM(Model):
         form: "autoencoder" fits B to the input and gives the features Bx. "hidden" gives H itself.
             "supervised" fits B to one-hot labels and gives HB, one feature a class.
         gain: the standard deviation of Wx over the rows.
-        ridge: the penalty on B, as a share of a hidden unit's mean square.
+        ridge: the penalty on B, in units of a hidden unit's mean square.
     """
 
     form: Literal["autoencoder", "hidden", "supervised"] = static("autoencoder")
     activation: Activation = static("sigmoid")
     gain: float = 2.0
-    ridge: float = 1e-3
+    ridge: float = 1.0
 
     @property
     def needs_labels(self) -> bool:
@@ -42,9 +44,7 @@ class ELM(Model):
         x, labels = data
         weight_key, bias_key = noise.split(key)
         spread = jnp.sqrt(x.var(0).sum())
-        weights = (
-            self.gain / jnp.where(spread > 0, spread, 1) * noise.normal(weight_key, (len(mask), x.shape[1]))
-        )
+        weights = self.gain / jnp.where(spread > 0, spread, 1) * noise.normal(weight_key, (len(mask), x.shape[1]))
         params = {"weights": weights, "bias": noise.normal(bias_key, mask.shape) - weights @ x.mean(0)}
         if self.form == "hidden":
             return Fit(params)
@@ -56,10 +56,8 @@ class ELM(Model):
 
         table = x if labels is None else jnp.concatenate([x, labels], axis=1)
         gram, moments = sum_over_chunks(products, table, len(mask))
-        penalty = self.ridge * jnp.trace(gram) / mask.sum() + (1 - mask)
-        return Fit(
-            params | {"output": jax.scipy.linalg.solve(gram + jnp.diag(penalty), moments, assume_a="pos")}
-        )
+        penalty = (self.ridge / len(x) + _LEAST_RIDGE) * jnp.trace(gram) / mask.sum() + (1 - mask)
+        return Fit(params | {"output": jax.scipy.linalg.solve(gram + jnp.diag(penalty), moments, assume_a="pos")})
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         if self.form == "autoencoder":

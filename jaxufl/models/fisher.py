@@ -92,18 +92,14 @@ class FDA(Model):
             return within
         # Classes that do not vary at all leave no scale of their own, so borrow some of the other scatter's.
         level = max(np.trace(within), _LEAST_SHRINKAGE * np.square(between).sum(), 1e-30) / n_features
-        share = self.shrinkage or max(
-            ledoit_wolf(within, fourth_moment, n_rows, n_features), _LEAST_SHRINKAGE
-        )
+        share = self.shrinkage or max(ledoit_wolf(within, fourth_moment, n_rows, n_features), _LEAST_SHRINKAGE)
         return (1 - share) * within + share * level * np.eye(len(within))
 
 
 def scatters(x: Rows, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The mean; B with Sb / n = B'B; Sw / n; and the mean of |x - its class's mean|^4. All in float64."""
     counts = targets.sum(0)
-    class_means = (
-        sum(targets[rows].T @ np.asarray(x[rows], np.float64) for rows in blocks(x)) / counts[:, None]
-    )
+    class_means = sum(targets[rows].T @ np.asarray(x[rows], np.float64) for rows in blocks(x)) / counts[:, None]
     mean = counts @ class_means / len(x)
     within, fourth_moment = np.zeros((x.shape[1], x.shape[1])), 0.0
     for rows in blocks(x):
@@ -134,16 +130,12 @@ def fisher_directions(between: np.ndarray, within: np.ndarray) -> np.ndarray:
     return with_fixed_signs((solved @ vectors * real / np.sqrt(np.where(real, ratios, 1))).T)
 
 
-def trace_ratio_directions(
-    between: jax.Array, within: jax.Array, mask: jax.Array, steps: int = 15
-) -> jax.Array:
+def trace_ratio_directions(between: jax.Array, within: jax.Array, mask: jax.Array, steps: int = 15) -> jax.Array:
     """Alternates t = tr(W Sb W') / tr(W Sw W') and W = the top eigenvectors of Sb - t Sw."""
 
     def improve(_: int, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         directions = leading_units(jnp.linalg.eigh(between - carry[0] * within)[1].T[::-1], mask)
-        top, bottom = (
-            (exact_matmul(directions, scatter) * directions).sum() for scatter in (between, within)
-        )
+        top, bottom = ((exact_matmul(directions, scatter) * directions).sum() for scatter in (between, within))
         return top / bottom, directions
 
     return jax.lax.fori_loop(0, steps, improve, (jnp.zeros(()), jnp.zeros((len(mask), len(within)))))[1]

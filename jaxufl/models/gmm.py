@@ -40,9 +40,7 @@ class GaussianMixture(Iterated):
         offsets = jnp.where(mask > 0, jnp.log(params["proportions"]) + normalisers, _NEVER)
         return exact_matmul(_powers(x), slopes.T) + offsets[None]
 
-    def step(
-        self, params: Params, x: jax.Array, mask: jax.Array, floor: jax.Array
-    ) -> tuple[Params, jax.Array]:
+    def step(self, params: Params, x: jax.Array, mask: jax.Array, floor: jax.Array) -> tuple[Params, jax.Array]:
         """One EM pass: the new parameters, and the mean negative log-likelihood of the old ones."""
 
         def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, ...]:

@@ -45,9 +45,7 @@ class Iterated(Model):
         def improving(carry: tuple) -> jax.Array:
             count, _, losses = carry
             gain = losses[count - 2] - losses[count - 1]
-            return (count < self.max_passes) & (
-                (count < 2) | (gain > self.tolerance * jnp.abs(losses[count - 1]))
-            )
+            return (count < self.max_passes) & ((count < 2) | (gain > self.tolerance * jnp.abs(losses[count - 1])))
 
         def one_pass(carry: tuple) -> tuple:
             count, params, losses = carry

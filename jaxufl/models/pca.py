@@ -35,9 +35,7 @@ class PCA(Model):
 
     def fit(self, key: jax.Array, data: Spectrum, mask: jax.Array) -> Fit:
         mean, axes, variances = jax.tree.map(jnp.asarray, data)
-        return Fit(
-            {"mean": mean, "weights": leading_units(axes, mask), "variances": leading_units(variances, mask)}
-        )
+        return Fit({"mean": mean, "weights": leading_units(axes, mask), "variances": leading_units(variances, mask)})
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         scores = self._project(params, x)

@@ -66,7 +66,7 @@ class RBM(Trained):
     def gibbs(self, key: jax.Array, params: Params, v: jax.Array, mask: jax.Array) -> jax.Array:
         """One sweep of the Markov chain whose stationary distribution is the model's."""
         hidden_key, visible_key = noise.split(key)
-        on = noise.uniform(hidden_key, (len(mask), len(v))).T < self.encode(params, v, mask)
+        on = self.encode(params, v, mask) > noise.uniform(hidden_key, (len(mask), len(v))).T
         mean = self._visible_mean(params, on.astype(v.dtype))
         if self.visible == "binary":
             return (noise.uniform(visible_key, v.shape) < mean).astype(v.dtype)

@@ -28,7 +28,7 @@ def blocks(x: Rows) -> list[slice]:
 def principal_axes(x: Rows) -> Spectrum:
     """Decomposes the smaller of the columns-by-columns and the rows-by-rows matrix."""
     n_rows, n_features = x.shape
-    mean = sum(np.asarray(x[rows]).sum(0, dtype=np.float64) for rows in blocks(x)) / n_rows
+    mean = np.sum([np.asarray(x[rows]).sum(0, dtype=np.float64) for rows in blocks(x)], axis=0) / n_rows
     if n_features <= n_rows:
         scatter = np.zeros((n_features, n_features))
         for rows in blocks(x):

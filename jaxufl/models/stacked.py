@@ -67,9 +67,7 @@ class StackedAutoencoder(Autoencoder):
 
     def autoencoder(self, depth: int) -> Autoencoder:
         """The layer at `depth`, counted from 0. Above the first, the output unit suits the activation."""
-        layer = Autoencoder(
-            **{field.name: getattr(self, field.name) for field in dataclasses.fields(Autoencoder)}
-        )
+        layer = Autoencoder(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Autoencoder)})
         if depth == 0:
             return layer
         if self.activation == "sigmoid":
@@ -80,9 +78,7 @@ class StackedAutoencoder(Autoencoder):
         """The lower layers, and the features that the top layer learns from."""
         lower, features = [], super().prepare(key, x)
         for depth, width in enumerate(self.lower_widths):
-            params, features = _fit_layer(
-                self.autoencoder(depth), key, depth, features, np.ones(width, "float32")
-            )
+            params, features = _fit_layer(self.autoencoder(depth), key, depth, features, np.ones(width, "float32"))
             lower.append(params)
         return lower, features
 
@@ -91,14 +87,10 @@ class StackedAutoencoder(Autoencoder):
         top = self.autoencoder(len(lower)).fit(key, features, mask)
         return Fit({"layers": [*lower, top.params]}, top.losses)
 
-    def refine(
-        self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array
-    ) -> Fit:
+    def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
         def loss(trained: Params, state: None, key: jax.Array, batch: tuple) -> tuple[jax.Array, None]:
             x, targets = batch
-            layers = [
-                layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)
-            ]
+            layers = [layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)]
             features = self._climb(layers, x, mask, key)
             if self.fine_tune == "fisher":
                 return fisher_loss(features, targets, mask.sum()), state
@@ -113,9 +105,7 @@ class StackedAutoencoder(Autoencoder):
         batch_size = max(self.batch_size, _FISHER_BATCH) if self.fine_tune == "fisher" else self.batch_size
         tuner = self.replace(learning_rate=self.tune_rate, epochs=self.tune_epochs, batch_size=batch_size)
         trained, losses = tuner.descend(key, loss, start, None, (x, targets))
-        layers = [
-            layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)
-        ]
+        layers = [layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)]
         return Fit({"layers": layers}, losses)
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
@@ -140,9 +130,7 @@ class StackedAutoencoder(Autoencoder):
         widths = (math.prod(row_shape), *self.lower_widths, k)
         return 2.0 * sum(below * above for below, above in itertools.pairwise(widths))
 
-    def _climb(
-        self, layers: list[Params], x: jax.Array, mask: jax.Array, key: jax.Array | None = None
-    ) -> jax.Array:
+    def _climb(self, layers: list[Params], x: jax.Array, mask: jax.Array, key: jax.Array | None = None) -> jax.Array:
         """Encodes through `layers`, with dropout if there is a key."""
         for depth, layer in enumerate(layers):
             if key is not None:

@@ -31,9 +31,7 @@ class Design:
         # A CPU reads the host's array in place. An accelerator gets each block once.
         self.blocks = [x[rows] if on_cpu() else jax.device_put(x[rows]) for rows in self.slices]
         sample = (x[:: -(-len(x) // _SKETCH_ROWS)] - self.offset) / self.scale
-        self.axes, self.variances = jax.device_put(
-            _top_directions(np.pad(sample, [(0, 0), (0, 1)], constant_values=1))
-        )
+        self.axes, self.variances = jax.device_put(_top_directions(np.pad(sample, [(0, 0), (0, 1)], constant_values=1)))
 
     def unfold(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights on Z, (classes, d + 1), as coefficients and intercepts on x."""
@@ -133,9 +131,7 @@ def _direction(
     curvature: jax.Array,
 ) -> tuple[_History, jax.Array]:
     """The two-loop recursion, class by class, around the inverse of I + curvature * Z'Z / n."""
-    history = jax.tree.map(
-        lambda old, new: jnp.concatenate([new[None], old[:-1]]), history, _History(step, change)
-    )
+    history = jax.tree.map(lambda old, new: jnp.concatenate([new[None], old[:-1]]), history, _History(step, change))
     dot = functools.partial(jnp.sum, axis=-1, keepdims=True)
     products = dot(history.steps * history.changes)
     inverses = jnp.where(products > 1e-30, 1 / products, 0)
@@ -156,9 +152,7 @@ def _direction(
 
     vector, amounts = jax.lax.scan(strip, gradient, (*history, inverses))
     size = jnp.where(inverses[0] > 0, products[0] / dot(change * precondition(change)), 1)
-    vector, _ = jax.lax.scan(
-        restore, size * precondition(vector), (*history, inverses, amounts), reverse=True
-    )
+    vector, _ = jax.lax.scan(restore, size * precondition(vector), (*history, inverses, amounts), reverse=True)
     return history, -vector
 
 
@@ -193,6 +187,4 @@ def _top_directions(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
     projected = (sample @ basis).astype(np.float64)
     variances, vectors = descending_eigh(projected.T @ projected / len(sample))
-    return (basis @ vectors.astype(basis.dtype)).T.astype(np.float32), np.maximum(variances, 0).astype(
-        np.float32
-    )
+    return (basis @ vectors.astype(basis.dtype)).T.astype(np.float32), np.maximum(variances, 0).astype(np.float32)

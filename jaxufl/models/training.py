@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ import optax
 from jaxufl.compute import noise
 from jaxufl.models.base import Fit, Model, Params, check_below_one, static
 
-Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+Optimizer: TypeAlias = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
 # (params, state, key, batch) -> (loss, state). The state is whatever a loss carries between steps.
 Loss = Callable[[Params, Any, jax.Array, Any], tuple[jax.Array, Any]]
 
@@ -35,6 +35,7 @@ def train(
 
     An epoch's last batch is filled with rows from its first, so every row trains and none is padding.
     """
+    data = jax.tree.map(jnp.asarray, data)
     n_rows = len(jax.tree.leaves(data)[0])
     batch_size = min(batch_size, n_rows)
     n_batches = math.ceil(n_rows / batch_size)
@@ -47,15 +48,14 @@ def train(
         updates, optimizer_state = optimizer.update(gradient, optimizer_state, params)
         return (optax.apply_updates(params, updates), state, optimizer_state), value
 
-    def epoch(carry: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
+    def epoch(carry: tuple, key: jax.Array) -> tuple[tuple, tuple[jax.Array, jax.Array]]:
         keys = noise.split(key, n_batches + 1)
         order = jnp.resize(noise.permutation(keys[0], n_rows), (n_batches, batch_size))
         carry, values = jax.lax.scan(step, carry, (keys[1:], order))
         return carry, (values[0], values.mean())
 
-    carry, (openings, losses) = jax.lax.scan(
-        epoch, (params, state, optimizer.init(params)), noise.split(key, epochs)
-    )
+    start: tuple = (params, state, optimizer.init(params))
+    carry, (openings, losses) = jax.lax.scan(epoch, start, noise.split(key, epochs))
     # Saturating units can keep a diverged run finite, so it is also judged against where it began.
     return Fit(carry[0], jnp.where(losses[-1] > _DIVERGED * (jnp.abs(openings[0]) + 1), jnp.nan, losses))
 
@@ -84,9 +84,7 @@ class Trained(Model):
         super().check()
         check_below_one(self, "momentum")
         named = isinstance(self.optimizer, str) and callable(getattr(optax, self.optimizer, None))
-        if not (
-            named or callable(self.optimizer) or isinstance(self.optimizer, optax.GradientTransformation)
-        ):
+        if not (named or callable(self.optimizer) or isinstance(self.optimizer, optax.GradientTransformation)):
             raise ValueError(f"optimizer must be an Optax optimizer such as 'adam', not {self.optimizer!r}.")
 
     def n_epochs(self, n_rows: int) -> int:

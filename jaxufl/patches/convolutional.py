@@ -36,7 +36,7 @@ class Convolutional(Model):
         mirror: adds the features of the image's mirror image, so that flipping it changes nothing.
     """
 
-    learner: Model = KMeans(init="gaussian")  # noqa: RUF009 (frozen, so safe to share)
+    learner: Model = KMeans(init="gaussian")
     patch: int = static(6)
     stride: int = static(1)
     n_patches: int | None = static(None)
@@ -72,9 +72,7 @@ class Convolutional(Model):
         self.learner.check()
         if self.learner.needs_labels or self.learner.refines:
             raise ValueError("Patches have no labels, so patch works only with methods that need none.")
-        if len(self.cells) != 2 or not all(
-            isinstance(cells, int | np.integer) and cells > 0 for cells in self.cells
-        ):
+        if len(self.cells) != 2 or not all(isinstance(cells, int | np.integer) and cells > 0 for cells in self.cells):
             raise ValueError(f"grid must be a number of cells or a pair of them, not {self.grid!r}.")
         if not 0 < self.kept_variance <= 1:
             raise ValueError(f"kept_variance must lie in (0, 1], not {self.kept_variance!r}.")
@@ -119,9 +117,7 @@ class Convolutional(Model):
 
     def objective(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return self._map_images(
-            lambda image: self.learner.objective(
-                params["learner"], self._patches(params, image), mask
-            ).mean(),
+            lambda image: self.learner.objective(params["learner"], self._patches(params, image), mask).mean(),
             x,
             len(mask),
         )
@@ -139,9 +135,7 @@ class Convolutional(Model):
     def encode_flops(self, row_shape: tuple[int, ...], k: int) -> float:
         size = self.patch**2 * row_shape[2]
         # The constants stand for the element-wise work of normalising, coding and pooling.
-        per_patch = (
-            2 * size * (size + 100) + self.learner.encode_flops((size,), k) + 30 * self.learner.n_outputs(k)
-        )
+        per_patch = 2 * size * (size + 100) + self.learner.encode_flops((size,), k) + 30 * self.learner.n_outputs(k)
         return (1 + self.mirror) * math.prod(self._windows(row_shape)) * per_patch
 
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
@@ -172,9 +166,7 @@ class Convolutional(Model):
 
     def _patches(self, params: Params, image: jax.Array) -> jax.Array:
         patches = dense_patches(image, self.patch, self.stride)
-        return _whiten(
-            params["whitener"], _normalise(patches.reshape(-1, patches.shape[2]), self.contrast_floor)
-        )
+        return _whiten(params["whitener"], _normalise(patches.reshape(-1, patches.shape[2]), self.contrast_floor))
 
     def _map_images(self, function: Any, images: jax.Array, width: int) -> jax.Array:
         """One image at a time on a CPU, where its codes then stay in the cache; many on an accelerator."""

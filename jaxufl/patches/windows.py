@@ -23,12 +23,8 @@ def sample_patches(generator: np.random.Generator, images: Rows, size: int, coun
     patches = np.empty((count, size * size * channels), np.float32)
     for part in row_slices(count, 8192):  # Only the images in use are read, a few at a time.
         needed, index = np.unique(owners[part], return_inverse=True)
-        windows = np.lib.stride_tricks.sliding_window_view(
-            np.asarray(images[needed]), (size, size), axis=(1, 2)
-        )
-        patches[places[part]] = np.moveaxis(windows, 3, -1)[index, tops[part], lefts[part]].reshape(
-            len(index), -1
-        )
+        windows = np.lib.stride_tricks.sliding_window_view(np.asarray(images[needed]), (size, size), axis=(1, 2))
+        patches[places[part]] = np.moveaxis(windows, 3, -1)[index, tops[part], lefts[part]].reshape(len(index), -1)
     return patches
 
 

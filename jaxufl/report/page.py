@@ -22,9 +22,7 @@ _TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode(
 _TEMPLATES.filters["percent"] = lambda score: "" if pd.isna(score) else f"{score:.1%}"
 
 
-def write_report(
-    out: Path, table: pd.DataFrame, summary: Mapping[str, Any], views: Mapping[str, np.ndarray]
-) -> Path:
+def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Path:
     """Write `report.html` and its figures into `out` from whatever is there, and return the page's path."""
     drawn = [*_plots(table, summary), *_pictures(summary, views)]
     images = {name: figures.to_png(figure) for name, figure in drawn}

@@ -55,9 +55,7 @@ def scatter(panels: Mapping[str, np.ndarray], labels: np.ndarray, classes: Seque
     codes = np.unique(labels).tolist()
     styles = {code: _class_style(code) for code in codes}
     named = codes if 0 < len(classes) <= _MOST_NAMES else []
-    legend = [
-        legend_entry(str(classes[code]) if code >= 0 else "unlabelled", **styles[code]) for code in named
-    ]
+    legend = [legend_entry(str(classes[code]) if code >= 0 else "unlabelled", **styles[code]) for code in named]
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     figure, all_axes = new_sheet(
         list(panels),

@@ -186,9 +186,7 @@ def _pin_collapsed_points(axes: Axes) -> None:
     span = max(ceiling - floor, 0.01)
     bottom = floor - 0.15 * span
     axes.set_ylim(bottom, ceiling + 0.05 * span)
-    pinned = [
-        (x, y, line.get_color()) for line in lines for x, y in np.asarray(line.get_xydata()) if y < bottom
-    ]
+    pinned = [(x, y, line.get_color()) for line in lines for x, y in np.asarray(line.get_xydata()) if y < bottom]
     for index, (x, y, color) in enumerate(pinned):
         beneath = sum(other == x for other, _, _ in pinned[:index])
         axes.plot(x, bottom, "v", color=color, clip_on=False, zorder=3)

@@ -65,9 +65,7 @@ def _advice_on_k(best: Mapping[str, Any]) -> list[str]:
     if best.get("smallest_k") == best["k"]:
         advice.append("No smaller K in the grid comes within one standard error of it on validation.")
     elif best.get("smallest_k") is not None:
-        advice.append(
-            f"K = {best['smallest_k']} is the smallest within one standard error of it on validation."
-        )
+        advice.append(f"K = {best['smallest_k']} is the smallest within one standard error of it on validation.")
     if best.get("at_edge"):
         advice.append("The best K is at the edge of the grid, so a wider grid may do better.")
     return advice

@@ -34,7 +34,10 @@ _PCA = [
     91.42,
     91.62,
 ]
-PUBLISHED = {"pca": {k: percent / 100 for k, percent in zip(KS, _PCA, strict=True)}, "dae": {100: 0.9242}}
+PUBLISHED: dict[str, dict[float, float]] = {
+    "pca": {k: percent / 100 for k, percent in zip(KS, _PCA, strict=True)},
+    "dae": {100: 0.9242},
+}
 
 # One epoch of momentum SGD on a sparse denoising autoencoder, as DeepLearnToolbox trains it.
 POST_AUTOENCODER = Autoencoder(
@@ -83,9 +86,7 @@ def run(
         generator, is_test = np.random.default_rng(seed), dataset.is_test
         if is_test is None:
             is_test = generator.random(len(dataset.x)) < 0.3
-        train, test = (
-            generator.permutation(np.flatnonzero(part & (dataset.y >= 0))) for part in (~is_test, is_test)
-        )
+        train, test = (generator.permutation(np.flatnonzero(part & (dataset.y >= 0))) for part in (~is_test, is_test))
         return data.Split(train[:n_unlabeled], train[:n_labeled], test[:n_test], folds=(), held_out=False)
 
     def design(sizes: Sizes) -> list[list[Candidate]]:
@@ -109,12 +110,8 @@ def run(
     rows, largest = done.state.table, done.plan.candidates[-1]
     published = PUBLISHED if dataset.name == "mnist" else {}
     table = percentages(rows, "k", "method")
-    table = table.assign(
-        **{f"{name}, published": 100 * pd.Series(curve) for name, curve in published.items()}
-    )
-    filters = (
-        done.pipeline(largest.label, largest.k).steps[0].components_[:100].reshape(-1, *dataset.x.shape[1:])
-    )
+    table = table.assign(**{f"{name}, published": 100 * pd.Series(curve) for name, curve in published.items()})
+    filters = done.pipeline(largest.label, largest.k).steps[0].components_[:100].reshape(-1, *dataset.x.shape[1:])
     drawn = {
         "accuracy": figures.curves(rows, published=published),
         "filters": figures.image_grid({f"The autoencoder's filters at K = {largest.k}": filters}),

@@ -1,7 +1,7 @@
 """Fisher analysis on stacked autoencoders, after Chen, Wu and Fan (2017)."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -78,12 +78,8 @@ def run(
         if problem.test_fraction is not None:
             dataset = dataclasses.replace(dataset, is_test=None)
 
-        def split_for(
-            _: int, seed: int, dataset: data.Dataset = dataset, problem: Problem = problem
-        ) -> data.Split:
-            return data.make_split(
-                dataset, seed=seed, test_fraction=problem.test_fraction or 0.5, validate=False
-            )
+        def split_for(_: int, seed: int, dataset: data.Dataset = dataset, problem: Problem = problem) -> data.Split:
+            return data.make_split(dataset, seed=seed, test_fraction=problem.test_fraction or 0.5, validate=False)
 
         done = run_protocol(
             dataset,
@@ -122,7 +118,7 @@ def _design(study: str, problem: Problem, sizes: Sizes) -> Iterator[list[Candida
     return ([dataclasses.replace(candidate, svm=svm, cs=(_C,))] for candidate in candidates)
 
 
-def _times(rows: pd.DataFrame) -> Mapping[str, pd.DataFrame]:
+def _times(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The fastest repeat's seconds, since the first also compiles."""
     return {
         column: rows.pivot_table(column, "method", "data", "min", sort=False).round(3)
@@ -134,4 +130,4 @@ def _scatter(done: Run, trial: Trial) -> Any:
     shown = slice(None, None, max(1, len(trial.x_test) // 1500))
     ks = {candidate.label: candidate.k for candidate in done.plan.candidates}
     panels = {label: done.pipeline(label, ks[label]).features(trial.x_test[shown]) for label in _SCATTERED}
-    return figures.scatter(panels, trial.y_test[shown], trial.dataset.classes)
+    return figures.scatter(panels, trial.y_test[shown], trial.dataset.classes.tolist())

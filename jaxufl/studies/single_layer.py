@@ -98,9 +98,7 @@ def run(
     return _findings(done, study, points, dataset.name)
 
 
-def first_rows(
-    dataset: data.Dataset, n_train: int | None, validate: bool, repeat: int, seed: int
-) -> data.Split:
+def first_rows(dataset: data.Dataset, n_train: int | None, validate: bool, repeat: int, seed: int) -> data.Split:
     """The data's own split, cut to its first rows. Where it has published folds, each repeat takes the next."""
     if n_train is not None and n_train < 10:
         raise ValueError(f"n_train must be at least 10, not {n_train}.")
@@ -119,18 +117,14 @@ def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], da
     from jaxufl.report import figures  # Matplotlib is slow to import.
 
     axis = STUDIES[study].axis
-    asked = pd.DataFrame(
-        [{"method": each.label, "k": each.k, **points[each.label]} for each in done.plan.candidates]
-    )
+    asked = pd.DataFrame([{"method": each.label, "k": each.k, **points[each.label]} for each in done.plan.candidates])
     rows = asked.merge(done.state.table, on=["method", "k"])
     by_validation = rows.sort_values("val_accuracy", ascending=False, kind="stable")
     rows = by_validation.drop_duplicates(["curve", "k", "stride", "patch", "repeat"]).sort_index()
     curves = rows.assign(method=rows["curve"])
     if axis != "k" and rows["k"].nunique() > 1:
         curves["method"] += ", K = " + rows["k"].astype(str)
-    paper = {
-        name: curve for name, curve in published(data_name, study).items() if name in set(curves["method"])
-    }
+    paper = {name: curve for name, curve in published(data_name, study).items() if name in set(curves["method"])}
     tables = {study: percentages(curves, "method", axis)}
     if paper:
         tables[f"{study}_published"] = 100 * pd.DataFrame(paper).T.sort_index(axis=1).rename_axis("method")
@@ -144,6 +138,4 @@ def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], da
     }
     xlabel = {"stride": "Stride", "patch": "Receptive field"}.get(axis)
     drawn = {study: figures.curves(curves, x=axis, published=paper, xlabel=xlabel)}
-    return Findings(
-        rows, tables, drawn | ({f"{study}_filters": figures.image_grid(panels)} if panels else {})
-    )
+    return Findings(rows, tables, drawn | ({f"{study}_filters": figures.image_grid(panels)} if panels else {}))

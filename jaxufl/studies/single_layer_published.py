@@ -46,7 +46,7 @@ _BY_PATCH = {
     "sparse_ae": (73.4, 71.5, 71.9),
     "rbm": (72.1, 70.4, 70.9),
 }
-_STUDIES = {
+_STUDIES: dict[str, tuple[tuple, dict]] = {
     "k": (_KS, _BY_K),
     "whitening": (_KS, _BY_K),
     "stride": ((1, 2, 4, 8), _BY_STRIDE),
@@ -59,7 +59,5 @@ def published(data_name: str, study: str) -> dict[str, dict[float, float]]:
     curves: dict = _TABLES.get(data_name, {})
     if study in _STUDIES:
         axis, values = _STUDIES[study]
-        curves = {
-            name: dict(zip(axis, row, strict=False)) for name, row in values.items() if data_name == "cifar10"
-        }
+        curves = {name: dict(zip(axis, row, strict=False)) for name, row in values.items() if data_name == "cifar10"}
     return {name: {x: percent / 100 for x, percent in curve.items()} for name, curve in curves.items()}

@@ -56,16 +56,12 @@ def sweep(
     ([1, 2], [0, 0])
     """
     reading = {
-        field.name: options.pop(field.name)
-        for field in dataclasses.fields(data.ReadOptions)
-        if field.name in options
+        field.name: options.pop(field.name) for field in dataclasses.fields(data.ReadOptions) if field.name in options
     }
     sweep_options, read_options = SweepOptions(**options), data.ReadOptions(**reading)
     if isinstance(X, str | os.PathLike):
         if not (y is None and y_test is None and groups is None):
-            raise ValueError(
-                "A file brings its own labels and groups: name their columns with label= and group=."
-            )
+            raise ValueError("A file brings its own labels and groups: name their columns with label= and group=.")
         dataset = data.load(os.fspath(X), X_test, X_unlabeled, read_options)
     else:
         dataset = data.from_arrays(
@@ -137,11 +133,11 @@ class Sweep:
             | counts
             | {"classes": self.dataset.classes.tolist()}
             | {"effective_test_rows": metrics.effective_rows(metric, trial.y_test)},
+            "largest_ks": {each.label: each.k for each in self.plan.candidates if each.is_largest},
             "refit_on_all_labels": False,
             "notes": self.notes,
             "command": command,
             "settings": vars(self.options) | {"methods": self.run.state.listed, "repeats": self.repeats},
-            "versions": {"jaxufl": __version__}
-            | {name: importlib.metadata.version(name) for name in _LIBRARIES},
+            "versions": {"jaxufl": __version__} | {name: importlib.metadata.version(name) for name in _LIBRARIES},
             "device": jax.devices()[0].device_kind,
         }

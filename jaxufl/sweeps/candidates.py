@@ -25,6 +25,7 @@ class Candidate:
         label: the method's name, and in brackets whatever sets this variant apart.
         cs: the values of C to choose among; by default the classifier's own range.
         learns_from_all: False where a study lets this method learn from the labelled rows only.
+        is_largest: whether this data allows no larger K.
     """
 
     label: str
@@ -33,6 +34,7 @@ class Candidate:
     svm: SVMSettings = dataclasses.field(default_factory=SVMSettings)
     cs: tuple[float, ...] | None = None
     learns_from_all: bool = True
+    is_largest: bool = False
 
     def describe(self) -> dict[str, str]:
         """Everything but K that decides the row, as text that is the same in every process."""
@@ -79,9 +81,7 @@ def variants(
             if scope in ("", name) and setting in own:
                 chosen[setting] = settings[key]
                 unused.discard(key)
-        choices = {
-            key: value if isinstance(value, list | range) else [value] for key, value in chosen.items()
-        }
+        choices = {key: value if isinstance(value, list | range) else [value] for key, value in chosen.items()}
         for values in itertools.product(*map(dict.fromkeys, choices.values())):
             values_by_name = dict(zip(choices, values, strict=True))
             varied = ", ".join(
@@ -94,9 +94,7 @@ def variants(
         raise ValueError(f"No method in this sweep has the setting {key!r}. {hint}")
 
 
-def at_each_k(
-    label: str, method: Method, ks: Sequence[int], sizes: Sizes
-) -> tuple[list[Candidate], list[str]]:
+def at_each_k(label: str, method: Method, ks: Sequence[int], sizes: Sizes) -> tuple[list[Candidate], list[str]]:
     """The method at each K that this data allows, and a note if some were lowered."""
     first = method.steps[0]
     if not sizes.n_labeled and any(map(uses_labels, method.steps)):
@@ -112,7 +110,8 @@ def at_each_k(
     allowed = sorted({min(k, limit or k) for k in asked})
     notes = [f"{label} has at most {limit} features on this data, so larger K are run once, as K = {limit}."]
     candidates = [
-        Candidate(label, k, (clone(first).set_params(n_components=k), *method.steps[1:])) for k in allowed
+        Candidate(label, k, (clone(first).set_params(n_components=k), *method.steps[1:]), is_largest=k == limit)
+        for k in allowed
     ]
     return candidates, notes if allowed != asked else []
 
@@ -122,12 +121,8 @@ def _convolutional(name: str, method: Method) -> Method:
     if isinstance(first, PatchFeatures):
         return method
     if not isinstance(first, Learner) or uses_labels(first):
-        raise ValueError(
-            f"--patch works with jaxufl's methods that learn without labels, and {name} is not one."
-        )
-    return _configured(
-        dataclasses.replace(method, steps=(PatchFeatures(learner=first), *rest)), method.on_patches
-    )
+        raise ValueError(f"--patch works with jaxufl's methods that learn without labels, and {name} is not one.")
+    return _configured(dataclasses.replace(method, steps=(PatchFeatures(learner=first), *rest)), method.on_patches)
 
 
 def _configured(method: Method, settings: Mapping[str, Any]) -> Method:
@@ -146,8 +141,4 @@ def _owners(steps: Sequence[Transformer]) -> Iterator[Transformer]:
 
 
 def _text(value: Any) -> str:
-    return (
-        ("x".join(map(str, value)) or "()")
-        if isinstance(value, tuple)
-        else getattr(value, "__name__", str(value))
-    )
+    return ("x".join(map(str, value)) or "()") if isinstance(value, tuple) else getattr(value, "__name__", str(value))

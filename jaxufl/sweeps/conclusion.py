@@ -56,13 +56,9 @@ def _test_scores(trial: Trial, predictions: np.ndarray) -> dict[str, Any]:
 def _refit_on_every_label(pipeline: Pipeline, row: Row, trial: Trial, balanced: bool) -> Pipeline:
     rows, scored = np.union1d(trial.split.labeled, trial.split.test), pipeline.trained_classifier()
     settings = SVMSettings(row.classifier, row.svm_scaling, balanced)  # type: ignore[arg-type]
-    trainer = SVMTrainer(
-        settings, pipeline.features(trial.rows(rows)), trial.dataset.y[rows], scored.n_classes
-    )
+    trainer = SVMTrainer(settings, pipeline.features(trial.rows(rows)), trial.dataset.y[rows], scored.n_classes)
     classifier = trainer.fit(np.arange(len(rows)), row.c or 1.0, row.gamma or 1.0, start=scored)
-    return dataclasses.replace(
-        pipeline, classifier=dataclasses.replace(classifier, sharpness=scored.sharpness)
-    )
+    return dataclasses.replace(pipeline, classifier=dataclasses.replace(classifier, sharpness=scored.sharpness))
 
 
 def _write_files(
@@ -77,9 +73,7 @@ def _write_files(
             *summary["notes"],
             f"No {MODEL} was written: the chosen transformer is not jaxufl's.",
         ]
-    names = pd.DataFrame(
-        {"row": np.arange(len(dataset.x))} | ({} if dataset.ids is None else {"id": dataset.ids})
-    )
+    names = pd.DataFrame({"row": np.arange(len(dataset.x))} | ({} if dataset.ids is None else {"id": dataset.ids}))
     parts = np.full(len(dataset.x), "unused", object)
     parts[split.learn], parts[split.labeled], parts[split.test] = "unlabeled", "train", "test"
     write_csv(names.assign(part=parts), out / "split.csv")

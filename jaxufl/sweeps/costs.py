@@ -34,9 +34,7 @@ def seconds(candidate: Candidate, sizes: Sizes) -> float:
     width = sizes.n_classes if len(candidate.steps) > 1 else dimension(candidate)
     fits = max(1.0, 0.8 * sizes.n_folds)
     if candidate.svm.kind == "linear_svm":
-        classify = (
-            fits * sizes.n_labeled * width * math.ceil(sizes.n_classes / 16) / _LINEAR_SVM_VALUES_A_SECOND
-        )
+        classify = fits * sizes.n_labeled * width * math.ceil(sizes.n_classes / 16) / _LINEAR_SVM_VALUES_A_SECOND
     else:
         classify = fits * sizes.n_labeled**2 * (min(width, 160) + 20) / _LIBSVM_TERMS_A_SECOND / 2
     return _COMPILE_SECONDS + flops / _FLOPS_A_SECOND + classify

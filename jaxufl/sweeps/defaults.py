@@ -61,4 +61,4 @@ def _convolutional(sizes: Sizes) -> Entry:
     patch = min(max(3, side // 5), 6) if side <= 2 * _WINDOWS_A_SIDE else side // 10
     settings = {"mirror": [False, True], "stride": max(1, round(side / _WINDOWS_A_SIDE))}
     rungs = [(k,) for k in (32, 128, 512, 2048) if k <= side**2]
-    return Entry("omp", rungs, "linear_svm", settings, patch)
+    return Entry("omp", rungs, settings=settings, patch=patch)

@@ -46,9 +46,7 @@ class SweepOptions:
         for name in ("ks", "patch", "c", "methods"):
             value = getattr(self, name)
             if value is not None and not isinstance(value, Mapping):
-                object.__setattr__(
-                    self, name, [value] if isinstance(value, str | numbers.Real) else list(value)
-                )
+                object.__setattr__(self, name, [value] if isinstance(value, str | numbers.Real) else list(value))
             if value is not None and not len(getattr(self, name)):
                 raise ValueError(f"{name} is empty.")
         for name, choices in {"classifier": CLASSIFIERS, "metric": METRICS, "split": SPLITS}.items():
@@ -56,9 +54,7 @@ class SweepOptions:
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
         counts = {"ks": self.ks or [], "n_labeled": [self.n_labeled], "repeats": [self.repeats]}
         for name, values in counts.items():
-            if not all(
-                value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values
-            ):
+            if not all(value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values):
                 raise ValueError(f"{name} takes whole numbers above 0, not {getattr(self, name)}.")
         if not all(0 < value < float("inf") for value in [self.time_budget, *(self.c or [])]):
             raise ValueError("c and time_budget take numbers above 0.")

@@ -100,27 +100,21 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: st
             for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
                 label = entry.label(label)
                 plain = {
-                    each.k: each
-                    for each in at_each_k(label, method, [k for ks in entry.rungs for k in ks], sizes)[0]
+                    each.k: each for each in at_each_k(label, method, [k for ks in entry.rungs for k in ks], sizes)[0]
                 }
                 kind = entry.classifier or linear_kind(list(plain.values()), sizes)
                 ladder: list[Rung] = []
                 for ks in entry.rungs:
-                    rung = [
-                        with_svm(plain.pop(k), kind) for k in list(plain) if k <= max(ks) or not method.has_k
-                    ]
+                    rung = [with_svm(plain.pop(k), kind) for k in list(plain) if k <= max(ks) or not method.has_k]
                     if rung and (
-                        not ladder
-                        or costs.peak_bytes(rung[-1], sizes) <= _RACE_BYTES_A_SECOND * options.time_budget
+                        not ladder or costs.peak_bytes(rung[-1], sizes) <= _RACE_BYTES_A_SECOND * options.time_budget
                     ):
                         ladder.append(rung)
                 ladders.append(ladder)
         return Plan(ladders, sizes, options.time_budget)
 
     grid, notes = [], []
-    for label, method in variants(
-        named_methods(options.methods or GRID_METHODS), options.settings, options.patch
-    ):
+    for label, method in variants(named_methods(options.methods or GRID_METHODS), options.settings, options.patch):
         candidates, lowered = at_each_k(label, method, options.ks or GRID_KS, sizes)
         grid.append(candidates)
         notes += lowered
@@ -148,7 +142,5 @@ def _promising(results: Mapping[int, Sequence[Row]]) -> list[int]:
     least = min(errors.values())
     ranked = sorted(bests, key=lambda index: (errors[index], bests[index].val_log_loss))
     return [
-        index
-        for index in ranked
-        if errors[index] <= _HOPELESS_ERROR_RATIO * least + (bests[index].val_stderr or 0)
+        index for index in ranked if errors[index] <= _HOPELESS_ERROR_RATIO * least + (bests[index].val_stderr or 0)
     ]

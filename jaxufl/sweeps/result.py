@@ -40,9 +40,7 @@ class SweepResult:
 
         if self.summary["best"]["test_score"] is None:
             return figures.curves(self.table, y="objective")
-        return figures.curves(
-            self.table, y="test_score", ylabel=f"Test {METRIC_NAMES[self.summary['metric']]}"
-        )
+        return figures.curves(self.table, y="test_score", ylabel=f"Test {METRIC_NAMES[self.summary['metric']]}")
 
     def __repr__(self) -> str:
         return "\n".join([*answer(self.summary), *self.summary["notes"]])

@@ -116,8 +116,4 @@ def _learn(trial: Trial, family: list[Candidate]) -> Iterator[tuple[Candidate, L
 
 
 def _seeded(transformer: together.Transformer, seed: int) -> together.Transformer:
-    return (
-        clone(transformer).set_params(random_state=seed)
-        if hasattr(transformer, "random_state")
-        else transformer
-    )
+    return clone(transformer).set_params(random_state=seed) if hasattr(transformer, "random_state") else transformer

@@ -64,23 +64,17 @@ def open_state(out: Path | None, identity: Mapping[str, Any]) -> State:
     if out is not None and out.is_file():
         raise ValueError(f"--out must be a folder, and {out} is a file.")
     if out is None or not (out / STATE).exists():
-        if out is not None and (
-            taken := [name for name in (RESULTS, SUMMARY, MODEL) if (out / name).exists()]
-        ):
+        if out is not None and (taken := [name for name in (RESULTS, SUMMARY, MODEL) if (out / name).exists()]):
             raise ValueError(f"{out} holds a {taken[0]} from something else. Choose another --out.")
         return State(dict(identity))
     state = read_state(out)
     if not any(row.status != "failed" for row in state.rows.values()):
-        return State(
-            dict(identity)
-        )  # There is nothing to lose, and the last command may have been the mistake.
+        return State(dict(identity))  # There is nothing to lose, and the last command may have been the mistake.
     check_same(state.identity, identity, out)
     return state
 
 
-def check_same(
-    stored: Mapping[str, Any], wanted: Mapping[str, Any], out: Path | None, subject: str = ""
-) -> None:
+def check_same(stored: Mapping[str, Any], wanted: Mapping[str, Any], out: Path | None, subject: str = "") -> None:
     for name in [*wanted, *stored]:
         if stored.get(name) != wanted.get(name):
             raise ValueError(
@@ -95,9 +89,7 @@ class Store:
     def __init__(self, out: Path | None, state: State) -> None:
         self.out, self.state = out, state
         self._mutex = threading.Lock()
-        self._lock = (
-            None if out is None else filelock.FileLock(out / ".lock", blocking=False, thread_local=False)
-        )
+        self._lock = None if out is None else filelock.FileLock(out / ".lock", blocking=False, thread_local=False)
 
     def __enter__(self) -> "Store":
         if self.out is not None and self._lock is not None:
@@ -105,9 +97,7 @@ class Store:
             try:
                 self._lock.acquire()
             except filelock.Timeout:
-                raise ValueError(
-                    f"Another sweep is writing to {self.out}. Wait, or choose another --out."
-                ) from None
+                raise ValueError(f"Another sweep is writing to {self.out}. Wait, or choose another --out.") from None
         self._write()
         return self
 

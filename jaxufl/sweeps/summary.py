@@ -47,15 +47,12 @@ def summarise(state: State, complete: bool) -> dict[str, Any]:
 def _best(rows: Sequence[Row], context: dict[str, Any]) -> dict[str, Any]:
     chosen = choose(rows)
     first = chosen[0]
-    best: dict[str, Any] = {
-        name: getattr(first, name) for name in ("method", "k", "classifier", "c", "dimension")
-    }
-    best |= dict.fromkeys(
-        ["val_accuracy", "test_accuracy", "val_score", "test_score", "test_interval", "smallest_k"]
-    )
+    best: dict[str, Any] = {name: getattr(first, name) for name in ("method", "k", "classifier", "c", "dimension")}
+    best |= dict.fromkeys(["val_accuracy", "test_accuracy", "val_score", "test_score", "test_interval", "smallest_k"])
     siblings = [group for group in _comparable(rows) if group[0].method == first.method]
     ks = {row.k for row in rows if row.method == first.method}
-    best |= {"objective": first.objective, "at_edge": len(ks) > 1 and first.k in (min(ks), max(ks))}
+    edges = {min(ks), max(ks)} - {1, context["largest_ks"].get(first.method)}
+    best |= {"objective": first.objective, "at_edge": len(ks) > 1 and first.k in edges}
     if first.val_score is None:
         return best
     # The overall winner was chosen with every repeat's validation rows, some of which are other repeats' test rows.
@@ -74,9 +71,7 @@ def _comparable(rows: Sequence[Row]) -> list[list[Row]]:
     points = grouped(sorted(rows, key=lambda row: row.repeat), lambda row: (row.method, row.k))
     first_repeat = min((row.repeat for row in rows), default=0)
     groups = [
-        group
-        for group in points
-        if group[0].repeat == first_repeat and all(row.status != "failed" for row in group)
+        group for group in points if group[0].repeat == first_repeat and all(row.status != "failed" for row in group)
     ]
     most = max(map(len, groups), default=0)
     return [group for group in groups if len(group) == most]

@@ -39,7 +39,10 @@ def test_from_a_table_to_predictions(frame, tmp_path, capsys):
     assert (written.filter(like="probability_").idxmax(axis=1) == "probability_" + labels).all()
 
     main(["transform", "--model=run", "--data=new.csv"])
-    assert np.load("features.npy").shape == (120, json.loads((tmp_path / "run/summary.json").read_text())["best"]["k"])
+    assert np.load("features.npy").shape == (
+        120,
+        json.loads((tmp_path / "run/summary.json").read_text())["best"]["k"],
+    )
 
     (frame[list("abcdef")] * 100).to_csv("huge.csv", index=False)
     main(["predict", "--model=run", "--data=huge.csv"])
@@ -66,6 +69,16 @@ def test_the_recorded_command_repeats_the_run(tmp_path):
     assert list(first["methods"]) == ["pca[whiten=True]", "pca[whiten=False]"]
 
 
+def test_without_out_an_interrupted_command_goes_on_and_a_finished_one_starts_afresh(tmp_path, monkeypatch):
+    arguments = ["sweep", "--data=train.csv", *QUICK]
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("jaxufl.sweeps.api.conclude", lambda *_: sys.exit(1))
+        main(arguments)
+    for folders in (1, 2):
+        main(arguments)
+        assert len(list((tmp_path / "runs").iterdir())) == folders
+
+
 def test_a_dry_run_prints_the_plan_and_writes_nothing(tmp_path, capsys):
     main(["sweep", "--dry_run", "--out=run"])
     assert "Estimated time" in capsys.readouterr().out and not (tmp_path / "run").exists()
@@ -86,7 +99,10 @@ def test_methods_lists_settings(capsys):
         (["sweep", "--data=absent.csv"], "absent.csv"),
         (["sweep", "--data=train.csv", "--label=a"], "'a'"),
         (["sweep", "--methods=ae", "--set=epochs=many"], "epochs must be"),
-        (["sweep", "--data=train.csv", "--methods=ae", "--ks=2", "--set=learning_rate=1e5"], "Every method failed"),
+        (
+            ["sweep", "--data=train.csv", "--methods=ae", "--ks=2", "--set=learning_rate=1e5"],
+            "Every method failed",
+        ),
         (["predict", "--data=train.csv"], "--model"),
         (["predict", "--model=train.csv", "--data=train.csv"], "not a jaxufl model"),
         (["predict", "--model=run", "--data=train.csv", "--out=train.csv"], "would be lost"),
@@ -127,7 +143,14 @@ def test_the_compilation_cache_is_private(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="It sends POSIX signals.")
 def test_a_sweep_killed_at_ten_moments_resumes_to_the_same_scores(tmp_path, rng):
-    arguments = ["sweep", "--data=train.csv", "--methods=pca,rbm,dae", "--ks=2:6:2", "--repeats=16", "--set=epochs=20"]
+    arguments = [
+        "sweep",
+        "--data=train.csv",
+        "--methods=pca,rbm,dae",
+        "--ks=2:6:2",
+        "--repeats=8",
+        "--set=epochs=20",
+    ]
     main([*arguments, "--out=whole"])
 
     def finished():

@@ -49,9 +49,7 @@ def test_doubt_lists_the_variables(tmp_path, variables, listed):
 
 
 def test_matlab_sparse_data_and_cells_of_text(tmp_path):
-    savemat(
-        tmp_path / "data.mat", {"X": sparse.csc_array(X), "y": np.array(["a", "bb", "c"] * 3, dtype=object)}
-    )
+    savemat(tmp_path / "data.mat", {"X": sparse.csc_array(X), "y": np.array(["a", "bb", "c"] * 3, dtype=object)})
     dataset = load(tmp_path / "data.mat")
     assert_array_equal(dataset.x, X)
     assert dataset.classes.tolist() == ["a", "bb", "c"]
@@ -78,9 +76,7 @@ def test_a_real_matlab_file_needs_no_option(real):
 
 
 def test_npz_with_groups_and_a_test_part(tmp_path):
-    np.savez(
-        tmp_path / "data.npz", x_train=X, y_train=Y, x_test=X[:2] + 1, y_test=Y[:2], groups=np.arange(9) // 3
-    )
+    np.savez(tmp_path / "data.npz", x_train=X, y_train=Y, x_test=X[:2] + 1, y_test=Y[:2], groups=np.arange(9) // 3)
     dataset = load(tmp_path / "data.npz")
     assert dataset.is_test.tolist() == [False] * 9 + [True] * 2
     assert dataset.groups.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 4]
@@ -144,8 +140,6 @@ def test_bad_arrays_are_refused(x, options, cause):
 
 
 def test_fingerprints_follow_the_content():
-    prints = [
-        from_arrays(*given).fingerprint() for given in [(X, Y), (X.copy(), Y), (X + 1, Y), (X, Y[::-1])]
-    ]
+    prints = [from_arrays(*given).fingerprint() for given in [(X, Y), (X.copy(), Y), (X + 1, Y), (X, Y[::-1])]]
     assert prints[0] == prints[1]
     assert len(set(prints)) == 3

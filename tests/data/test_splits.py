@@ -97,9 +97,7 @@ def test_groups_stay_together_with_their_unlabelled_rows(label_of):
 
 def test_a_given_test_part_bars_its_unlabelled_copies(said):
     x = noise(30)
-    dataset = from_arrays(
-        x[:21], np.arange(21) % 2, X_test=x[20:], y_test=np.arange(10) % 2, X_unlabeled=x[25:]
-    )
+    dataset = from_arrays(x[:21], np.arange(21) % 2, X_test=x[20:], y_test=np.arange(10) % 2, X_unlabeled=x[25:])
     split = make_split(dataset, seed=0)
     assert split.learn.tolist() == list(range(21))
     assert said(split, "1 training rows are also test rows")

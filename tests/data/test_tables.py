@@ -176,17 +176,13 @@ def test_very_long_lines(write):
 
 
 def test_a_far_missing_code_is_named_and_can_be_declared(write, said):
-    path = write(
-        "a,depth,label\n" + "".join(f"{i % 7},{i if i % 40 else -9999},{i % 2}\n" for i in range(100))
-    )
+    path = write("a,depth,label\n" + "".join(f"{i % 7},{i if i % 40 else -9999},{i % 2}\n" for i in range(100)))
     assert said(load(path), "'depth'", "--missing_values=-9999")
     assert np.isnan(load(path, options=ReadOptions(missing_values=("-9999",))).x).sum() == 3
 
 
 def test_options_name_columns_in_any_case(write):
-    path = write(
-        FRAME.assign(who=list("ppqq"), junk=1.5).rename(columns={"label": "kind"}).to_csv(index=False)
-    )
+    path = write(FRAME.assign(who=list("ppqq"), junk=1.5).rename(columns={"label": "kind"}).to_csv(index=False))
     dataset = load(path, options=ReadOptions(label="KIND", group="Who", ignore_columns=("junk",)))
     assert_is_clean(dataset)
     assert dataset.groups.tolist() == [0, 0, 1, 1]

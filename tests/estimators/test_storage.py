@@ -16,7 +16,10 @@ def saved(blobs, tmp_path):
 
 
 def test_settings_names_and_labels_survive(blobs, tmp_path):
-    frame, labels = pd.DataFrame(blobs[0], columns=list("abcdef")), np.array(["x", "é", "007"], object)[blobs[1]]
+    frame, labels = (
+        pd.DataFrame(blobs[0], columns=list("abcdef")),
+        np.array(["x", "é", "007"], object)[blobs[1]],
+    )
     model = jaxufl.LinearSVM(0.5, class_weight={"x": 2.0}).fit(frame, labels)
     jaxufl.save(model, tmp_path / "no suffix")
     loaded = jaxufl.load(tmp_path / "no suffix")

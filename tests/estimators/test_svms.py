@@ -47,7 +47,10 @@ def test_float32_features_are_not_copied(rng):
 @pytest.mark.parametrize("kind", ["svc", "rbf"])
 def test_the_plain_array_form_predicts_as_libsvm_does(digits, rng, kind, copies, n_classes):
     x, y = np.tile(digits[0] / 16, copies), digits[1] % n_classes
-    rows, new = np.argsort(y[:400], kind="stable"), x + 0.4 * rng.normal(size=x.shape)  # Noise makes tied votes.
+    rows, new = (
+        np.argsort(y[:400], kind="stable"),
+        x + 0.4 * rng.normal(size=x.shape),
+    )  # Noise makes tied votes.
     ours = SVMTrainer(SVMSettings(kind, "none"), x, y, n_classes).fit(rows, 2.0, 0.02)
     theirs = SVC(kernel="rbf" if kind == "rbf" else "linear", C=2.0, gamma=0.02).fit(x[rows], y[rows])
     assert np.mean(ours.predict(new) == theirs.predict(new)) > 0.997

@@ -68,13 +68,13 @@ def test_every_row_trains_in_every_epoch(key, n_rows, batch_size):
 
 def test_a_linear_autoencoder_comes_close_to_pca(digits):
     x = digits[0]
-    linear = jaxufl.Autoencoder(8, activation="linear", output="linear", scaling="range").fit(x)
+    linear = jaxufl.Autoencoder(8, activation="linear", output="linear", scaling="range", epochs=600).fit(x)
     best = jaxufl.PCA(8, scaling="range").fit(x).objective(x)
     assert best <= linear.objective(x) < 1.05 * best
 
 
 def test_sparsity_brings_activations_to_their_target(digits):
-    features = jaxufl.Autoencoder(30, sparsity=5.0, sparsity_target=0.1).fit_transform(digits[0])
+    features = jaxufl.Autoencoder(30, sparsity=20.0, sparsity_target=0.1).fit_transform(digits[0])
     np.testing.assert_allclose(features.mean(0), 0.1, atol=0.02)
 
 

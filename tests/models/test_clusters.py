@@ -27,7 +27,11 @@ def test_lloyd_matches_scikit_learn_from_the_same_start(x, key):
 
 def test_codes_follow_their_definitions(x):
     params, z = {"weights": jnp.asarray(x[:4])}, cdist(x, x[:4])
-    expected = {"distance": z, "hard": np.eye(4)[z.argmin(1)], "triangle": np.maximum(0, z.mean(1)[:, None] - z)}
+    expected = {
+        "distance": z,
+        "hard": np.eye(4)[z.argmin(1)],
+        "triangle": np.maximum(0, z.mean(1)[:, None] - z),
+    }
     for code, features in expected.items():
         np.testing.assert_allclose(KMeans(code=code).encode(params, jnp.asarray(x), MASK), features, atol=1e-4)
 
@@ -70,7 +74,9 @@ def test_em_matches_scikit_learn_from_the_same_start(x):
 def test_a_mixture_of_two_distant_points(k):
     x = np.repeat([[-7001.0], [7001.0]], 10, axis=0)
     model = jaxufl.GaussianMixture(k).fit(x)
-    np.testing.assert_allclose(model.params_["variances"][:k], model.variance_floor, rtol=1e-3)
+    np.testing.assert_allclose(
+        model.params_["variances"][:k], model.variance_floor * model.scaled(x)[:].var(), rtol=1e-3
+    )
     np.testing.assert_allclose(model.transform(x).sum(1), 1, rtol=1e-5)
 
 

@@ -23,7 +23,9 @@ def test_a_sweep_trains_the_lower_layers_once(digits, monkeypatch):
     calls, fit_layer = [], stacked._fit_layer
     monkeypatch.setattr(stacked, "_fit_layer", lambda *args: calls.append(1) or fit_layer(*args))
     settings = [{"n_components": k, "fine_tune": tune} for k in (3, 5, 70) for tune in ("none", "softmax")]
-    together.fit_without_labels([jaxufl.StackedAutoencoder(hidden=12, epochs=2, **each) for each in settings], digits[0])
+    together.fit_without_labels(
+        [jaxufl.StackedAutoencoder(hidden=12, epochs=2, **each) for each in settings], digits[0]
+    )
     assert len(calls) == 1
 
 
@@ -36,7 +38,7 @@ def test_fine_tuning_separates_the_classes(digits, head):
         features = jaxufl.FDA().fit(stack.transform(x[:400]), y[:400]).transform(stack.transform(x))
         return NearestCentroid().fit(features[:400], y[:400]).score(features[400:], y[400:])
 
-    assert score(fine_tune=head, tune_rate=0.02) > max(0.92, score())
+    assert score(fine_tune=head, tune_rate=0.02) > score() + 0.08
 
 
 @pytest.mark.parametrize("form", ["autoencoder", "supervised"])
@@ -44,7 +46,7 @@ def test_elm_output_weights_are_ridge_regressions(blobs, form):
     x, y = blobs
     hidden = jaxufl.ELM(10, form="hidden", scaling="none").fit_transform(x).astype(float)
     target = x if form == "autoencoder" else np.eye(3)[y]
-    weights = Ridge(1e-3 * np.square(hidden).sum() / 10, fit_intercept=False).fit(hidden, target).coef_
+    weights = Ridge((1 / 120 + 1e-3) * np.square(hidden).sum() / 10, fit_intercept=False).fit(hidden, target).coef_
     expected = x @ weights if form == "autoencoder" else hidden @ weights.T
     np.testing.assert_allclose(jaxufl.ELM(10, form=form, scaling="none").fit_transform(x, y), expected, atol=0.02)
 

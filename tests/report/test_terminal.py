@@ -38,8 +38,7 @@ def test_long_names_wrap_as_typed_and_leave_numbers_whole(table, summary):
 def test_the_answer_holds_every_finding(summary):
     assert answer(summary) == [
         "Best: dae with K = 40.",
-        "Test accuracy is 94.0% (95% interval 92.5% to 95.5%), "
-        "the mean over 2 repeats of each one's own choice.",
+        "Test accuracy is 94.0% (95% interval 92.5% to 95.5%), the mean over 2 repeats of each one's own choice.",
         "Compare 91.0% for raw features and 50.0% for always guessing the commonest class.",
         "K = 20 is the smallest within one standard error of it on validation.",
         "The best K is at the edge of the grid, so a wider grid may do better.",

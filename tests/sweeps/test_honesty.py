@@ -40,7 +40,10 @@ def test_test_rows_take_no_part_in_any_choice(blobs, rng):
 
 def test_a_persons_rows_stay_together(rng):
     people = np.repeat(range(40), 10)
-    x, y = rng.normal(size=(40, 60))[people] + 0.1 * rng.normal(size=(400, 60)), (rng.permutation(40) % 2)[people]
+    x, y = (
+        rng.normal(size=(40, 60))[people] + 0.1 * rng.normal(size=(400, 60)),
+        (rng.permutation(40) % 2)[people],
+    )
     assert best(x, y, repeats=1)["test_accuracy"] > 0.95
     assert best(x, y, groups=people, repeats=6)["test_accuracy"] < 0.68
 
@@ -72,7 +75,12 @@ def test_an_svm_that_stops_early_is_recorded(rng):
 def test_the_pixels_units_do_not_matter(digits):
     images, y = digits[0].reshape(-1, 8, 8) / 16, digits[1]
     forms = [images, np.round(255 * images).astype(np.uint8), (images - images.mean()) / images.std()]
-    options = {"methods": ["pca", "dae", "rbm", "kmeans", "gmm", "omp", "elm"], "ks": [24], "repeats": 1, "c": 10}
+    options = {
+        "methods": ["pca", "dae", "rbm", "kmeans", "gmm", "omp", "elm"],
+        "ks": [24],
+        "repeats": 1,
+        "c": 10,
+    }
     scores = np.array([jaxufl.sweep(x, y, **options).table["test_accuracy"] for x in forms])
     assert np.ptp(scores, axis=0).max() < 0.04 and scores.min() > 0.75
 

@@ -84,7 +84,9 @@ def test_other_libraries_transformers_sweep_too(blobs, tmp_path):
 
 def test_patch_makes_methods_convolutional(digits):
     options = {"ks": [16], "patch": 4, "repeats": 1, "c": 10, "settings": {"n_patches": 4000, "epochs": 20}}
-    table = jaxufl.sweep(digits[0].reshape(-1, 8, 8), digits[1], methods=["kmeans", "sparse_ae", "pca"], **options).table
+    table = jaxufl.sweep(
+        digits[0].reshape(-1, 8, 8), digits[1], methods=["kmeans", "sparse_ae", "pca"], **options
+    ).table
     assert (table["dimension"] == 64).all() and (table["test_accuracy"] > 0.85).all()
 
 
@@ -110,7 +112,11 @@ def test_an_extended_run_computes_only_what_is_missing(blobs, tmp_path, computed
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"seed": 1}, "seed"), ({"settings": {"whiten": True}}, "PCA.whiten for pca"), ({"classes": [0, 1]}, "data set")],
+    [
+        ({"seed": 1}, "seed"),
+        ({"settings": {"whiten": True}}, "PCA.whiten for pca"),
+        ({"classes": [0, 1]}, "data set"),
+    ],
 )
 def test_another_run_is_never_mixed_in(blobs, tmp_path, change, cause):
     jaxufl.sweep(*blobs, **SMALL, out=tmp_path)
@@ -148,7 +154,9 @@ def race(sizes, score_of, **options):
     template = Row("", 0, 0, val_stderr=0.001, val_log_loss=1.0)
     for candidates in plan.rounds(rows):
         ran += candidates
-        rows |= {(each.label, each.k): dataclasses.replace(template, val_score=score_of(each.label)) for each in candidates}
+        rows |= {
+            (each.label, each.k): dataclasses.replace(template, val_score=score_of(each.label)) for each in candidates
+        }
     return plan, ran
 
 
@@ -164,4 +172,4 @@ def test_the_default_plan_drops_what_falls_behind_and_keeps_to_its_budget():
 
 def test_the_default_plan_on_a_table_is_reproducible(blobs):
     first, second = (jaxufl.sweep(*blobs, repeats=1) for _ in range(2))
-    assert first.table[SCORES].equals(second.table[SCORES]) and first.summary["best"]["test_accuracy"] > 0.8
+    assert first.table[SCORES].equals(second.table[SCORES]) and first.best.score(*blobs) > 0.85

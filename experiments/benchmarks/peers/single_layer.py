@@ -32,7 +32,11 @@ def features(train: torch.Tensor, images: torch.Tensor, k: int) -> np.ndarray:
     start = np.random.default_rng(0).normal(0, 0.1, (k, LENGTH)).astype("float32")
     clustering.train(torch.addmm(shift, sample, whitener).numpy(), init_centroids=start)
     centres = torch.from_numpy(clustering.centroids)
-    centre_norms, pooled, batch = centres.square().sum(1), torch.empty(len(images), 2, 2, k), max(1, 6400 // k)
+    centre_norms, pooled, batch = (
+        centres.square().sum(1),
+        torch.empty(len(images), 2, 2, k),
+        max(1, 6400 // k),
+    )
     for first in range(0, len(images), batch):  # Small batches stay in the cache.
         white = torch.addmm(shift, contrast(windows(images[first : first + batch])), whitener)
         distances = torch.addmm(centre_norms, white, centres.T, alpha=-2)

@@ -40,9 +40,7 @@ def read(path: Path, request: Request) -> Samples:
 
         return read_idx_pair(path)
     if suffix in _UNSUPPORTED:
-        raise ValueError(
-            f"{path.name}: {suffix} files are not read. Unpack it, or save it as .csv, .xlsx or .npz."
-        )
+        raise ValueError(f"{path.name}: {suffix} files are not read. Unpack it, or save it as .csv, .xlsx or .npz.")
 
     from jaxufl.data.formats.table_files import read_table_file
 

@@ -62,9 +62,7 @@ def _read_matlab_hdf5(path: Path) -> dict[str, np.ndarray]:
         if values.dtype == object:
             cells = [convert(item.file[reference]) for reference in values.flat]
             return np.array([cell.item() if cell.size == 1 else None for cell in cells], dtype=object)
-        return (
-            np.array([text(row) for row in values]) if item.attrs.get("MATLAB_class") == b"char" else values
-        )
+        return np.array([text(row) for row in values]) if item.attrs.get("MATLAB_class") == b"char" else values
 
     with h5py.File(path, "r") as file:
         items = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}

@@ -54,9 +54,7 @@ def _read_tree(files: Mapping[str, Path | zipfile.Path], source: Path, request: 
     names = sorted((name for name in visible if name.lower().endswith(IMAGE_SUFFIXES)), key=_natural_order)
     others = sorted(set(visible) - set(names))
     if not names:
-        raise ValueError(
-            f"{source} holds no images ({' '.join(IMAGE_SUFFIXES)}), only {listing(others) or 'folders'}."
-        )
+        raise ValueError(f"{source} holds no images ({' '.join(IMAGE_SUFFIXES)}), only {listing(others) or 'folders'}.")
     classes = _classes(names, source, request)
     samples = read_pictures([Picture(name, files[name]) for name in names], request)
     notes = (f"Skipped files that are not images: {listing(others)}.",) if others else ()

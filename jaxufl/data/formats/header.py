@@ -29,9 +29,7 @@ class Start:
 
 def find_start(rows: Sequence[Row], request: Request) -> Start:
     """The table starts at its header, or at its first row of numbers if no row above could be one."""
-    filled = {
-        position: count for position, row in enumerate(rows) if (count := sum(map(bool, map(tidy, row))))
-    }
+    filled = {position: count for position, row in enumerate(rows) if (count := sum(map(bool, map(tidy, row))))}
     if not filled:
         raise ValueError("it is empty")
     body = [rows[position] for position in list(filled)[len(filled) // 2 :]]
@@ -110,7 +108,5 @@ def _is_text_data(row: Row, later: Sequence[Row], request: Request) -> bool:
         return True
     if request.layout:
         return not request.layout.has_names
-    repeats = sum(
-        any(other[column : column + 1] == [cell] for other in later) for column, cell in enumerate(row)
-    )
+    repeats = sum(any(other[column : column + 1] == [cell] for other in later) for column, cell in enumerate(row))
     return repeats > len(row) / 2 and not _known_names(request) & set(map(fold, row))

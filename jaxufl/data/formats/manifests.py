@@ -22,9 +22,7 @@ def find_path_column(table: Table, folder: Path, request: Request) -> str | None
     if request.layout or table.frame.empty:
         return None
     for name, cell in table.frame.iloc[0].items():
-        is_image = tidy(cell).lower().endswith(IMAGE_SUFFIXES) and not find_name(
-            name, request.options.ignore_columns
-        )
+        is_image = tidy(cell).lower().endswith(IMAGE_SUFFIXES) and not find_name(name, request.options.ignore_columns)
         if is_image and (len(table.names) <= _MANIFEST_COLUMNS or _resolve(cell, folder).exists()):
             return name
     return None
@@ -48,9 +46,7 @@ def read_manifest(table: Table, column: str, folder: Path, request: Request) -> 
     if group:
         notes.append(f"Images with the same '{group}' stay on one side of every split.")
     if unused:
-        notes.append(
-            f"Read the images, not the columns {listing(unused)}; --ignore_columns={column} reverses that."
-        )
+        notes.append(f"Read the images, not the columns {listing(unused)}; --ignore_columns={column} reverses that.")
 
     samples = read_pictures([Picture(path, file) for path, file in zip(paths, files, strict=True)], request)
     return replace(

@@ -63,9 +63,7 @@ def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> li
     with ThreadPoolExecutor(_THREADS) as pool:
         results = list(pool.map(attempt, pictures))
     if errors := [str(result) for result in results if isinstance(result, ValueError)]:
-        raise ValueError(
-            f"{' '.join(errors[:3])} Remove or replace unreadable images ({len(errors):,} in all)."
-        )
+        raise ValueError(f"{' '.join(errors[:3])} Remove or replace unreadable images ({len(errors):,} in all).")
     return results
 
 
@@ -84,9 +82,7 @@ def _opened(picture: Picture) -> Iterator[Image.Image]:
 def _shape_of(picture: Picture) -> tuple[int, int, int]:
     with _opened(picture) as image:
         if image.width * image.height > limits.MAX_PIXELS:
-            raise ValueError(
-                f"it has {image.width}x{image.height} pixels, and the limit is {limits.MAX_PIXELS:,}"
-            )
+            raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {limits.MAX_PIXELS:,}")
         if image.format == "TIFF" and getattr(image, "is_animated", False):
             raise ValueError("it is a stack of pages, and each needs a file of its own")
         # Asking a PNG for tags that it has not shown yet would decode it.
@@ -101,9 +97,7 @@ def _is_grey(image: Image.Image) -> bool:
     return image.mode != "P" and Image.getmodebase(image.mode) == "L"
 
 
-def _working_shape(
-    shapes: Sequence[tuple[int, int, int]], side: int | None
-) -> tuple[tuple[int, ...], list[str]]:
+def _working_shape(shapes: Sequence[tuple[int, int, int]], side: int | None) -> tuple[tuple[int, ...], list[str]]:
     """The commonest size, shrunk if it is large; in colour if any image is."""
     sizes = Counter(shape[:2] for shape in shapes)
     height, width = sizes.most_common(1)[0][0]

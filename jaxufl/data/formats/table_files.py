@@ -38,9 +38,7 @@ def _read_workbook(path: Path, request: Request) -> Table:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()), "It")
     with pd.ExcelFile(path, engine="openpyxl") as workbook:
         visible = [sheet.title for sheet in workbook.book.worksheets if sheet.sheet_state == "visible"]
-        sheets = pd.read_excel(
-            workbook, visible, header=None, dtype=object, keep_default_na=False, na_values=[""]
-        )
+        sheets = pd.read_excel(workbook, visible, header=None, dtype=object, keep_default_na=False, na_values=[""])
     name = max(sheets, key=lambda name: sheets[name].size)
     cells = sheets[name]
     head = cells.head(HEAD_ROWS).map(lambda cell: "" if pd.isna(cell) else str(cell)).to_numpy().tolist()
@@ -74,9 +72,7 @@ def _without_total(table: Table) -> Table:
     last = table.frame.iloc[-1].dropna() if len(table.frame) > 2 else {}
     for name, cell in last.items():
         if _TOTAL.fullmatch(fold(cell)) and (table.frame[name] == cell).sum() == 1:
-            return replace(
-                table, frame=table.frame.iloc[:-1], notes=(*table.notes, f"Skipped the last row, '{cell}'.")
-            )
+            return replace(table, frame=table.frame.iloc[:-1], notes=(*table.notes, f"Skipped the last row, '{cell}'."))
     return table
 
 

@@ -25,9 +25,7 @@ def to_samples(variables: Variables, request: Request, *, is_matlab: bool) -> Sa
     if request.is_training:
         for name in options.ignore_columns:
             require_name(name, variables, "--ignore_columns")
-    variables = {
-        name: array for name, array in variables.items() if not find_name(name, options.ignore_columns)
-    }
+    variables = {name: array for name, array in variables.items() if not find_name(name, options.ignore_columns)}
     test = {name: array for name, array in variables.items() if "test" in fold(name)}
     train = {name: array for name, array in variables.items() if name not in test}
 
@@ -73,9 +71,7 @@ def _pick(variables: Variables, request: Request, is_matlab: bool) -> tuple[Samp
     if is_matlab:
         x = np.moveaxis(x, _sample_axis(x.shape, labels, request, variables), 0)
         if labels is None and request.is_training:
-            notes = (
-                f"'{data}' is read as {len(x):,} samples of {x[0].size:,} values; no labels confirm that.",
-            )
+            notes = (f"'{data}' is read as {len(x):,} samples of {x[0].size:,} values; no labels confirm that.",)
     return Samples(x, labels, groups, notes=notes), [name for name in (data, label, group) if name]
 
 
@@ -121,9 +117,7 @@ def _as_labels(array: np.ndarray, data_shape: tuple[int, ...], is_matlab: bool) 
         return Coded.of(array.argmax(axis=1 if by_row else 0) + is_matlab)
     labels = Coded.of(np.atleast_1d(array.squeeze()))
     if is_matlab:  # There, whole numbers are doubles too.
-        return labels.mapped(
-            lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
-        )
+        return labels.mapped(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
     return labels
 
 

@@ -35,9 +35,7 @@ def fetch(name: str, published: Published) -> list[Path]:
     paths = [folder_of(name) / file for file in published.files]
     for path in paths:
         if not path.exists():
-            _download(
-                path, [mirror.format(path.name) for mirror in published.mirrors], published.files[path.name]
-            )
+            _download(path, [mirror.format(path.name) for mirror in published.mirrors], published.files[path.name])
     return paths
 
 

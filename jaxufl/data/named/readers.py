@@ -55,9 +55,7 @@ def cifar10(path: Path) -> Samples:
 
     # One batch is checked and rearranged while the next is inflated.
     with ThreadPoolExecutor(1) as pool:
-        jobs = {
-            name: pool.submit(unpack, name, file.read()) for name, file in _members(path) if name in names
-        }
+        jobs = {name: pool.submit(unpack, name, file.read()) for name, file in _members(path) if name in names}
     for name in names:
         jobs[name].result()
     is_test = np.repeat([name.startswith("test") for name in names], _CIFAR10_BATCH_ROWS)
@@ -108,8 +106,7 @@ def ar(path: Path) -> Samples:
 
     variables = loadmat(path)
     x, x_test = (
-        images.as_images(variables[name].T, (60, 43), column_major=True)
-        for name in ("NewTrain_DAT", "NewTest_DAT")
+        images.as_images(variables[name].T, (60, 43), column_major=True) for name in ("NewTrain_DAT", "NewTest_DAT")
     )
     y, y_test = (variables[name].ravel().astype(np.int64) for name in ("trainlabels", "testlabels"))
     return _two_parts(x, x_test, y, y_test)

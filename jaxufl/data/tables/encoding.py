@@ -38,8 +38,7 @@ def to_samples(table: Table, request: Request) -> Samples:
             notes.append(f"Column '{column.name}' has categories that differ only in letter case.")
 
     labels, groups, ids = (
-        table.coded(name) if name and name in table.frame else None
-        for name in (layout.label, layout.group, layout.id)
+        table.coded(name) if name and name in table.frame else None for name in (layout.label, layout.group, layout.id)
     )
     id_texts = np.array([*map(spelling, ids.values), ""])[ids.codes] if ids else None
     return Samples(np.ascontiguousarray(x), labels, groups, id_texts, layout=layout, notes=tuple(notes))
@@ -52,9 +51,7 @@ def _encode(table: Table, column: Column, options: ReadOptions) -> tuple[np.ndar
         if is_text.any():
             raise table.not_a_number(column.name, is_text)
         return values[:, None], []
-    cells = table.coded(column.name).mapped(
-        lambda value: None if spelling(value) in options.missing_values else value
-    )
+    cells = table.coded(column.name).mapped(lambda value: None if spelling(value) in options.missing_values else value)
     found = [find_name(spelling(value), column.categories) for value in cells.values]
     indicators = [[category == name for category in column.categories] for name in found]
     unseen = [value for value, name in zip(cells.values, found, strict=True) if name is None]
@@ -69,18 +66,12 @@ def _renamed(table: Table, layout: Layout) -> Table:
         spare = present - set(layout.header)
         found = {name: name if name in present else find_name(name, spare) for name in layout.header}
         if absent := [name for name in features if found[name] is None]:
-            raise ValueError(
-                f"The data lacks the training columns {listing(absent)}; it has {listing(table.names)}."
-            )
-        return replace(
-            table, frame=table.frame.rename(columns={old: new for new, old in found.items() if old})
-        )
+            raise ValueError(f"The data lacks the training columns {listing(absent)}; it has {listing(table.names)}.")
+        return replace(table, frame=table.frame.rename(columns={old: new for new, old in found.items() if old}))
     for names in (layout.header, [name for name in layout.header if name != layout.label], features):
         if len(names) == len(table.names):
             return replace(table, frame=table.frame.set_axis(names, axis=1))
-    raise ValueError(
-        f"The training data had {len(features):,} feature columns, but this has {len(table.names):,}."
-    )
+    raise ValueError(f"The training data had {len(features):,} feature columns, but this has {len(table.names):,}.")
 
 
 def _layout_by_width(table: Table, request: Request) -> Layout:

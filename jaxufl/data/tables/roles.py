@@ -19,9 +19,7 @@ def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]
     """The columns' roles, and notes on every guess."""
     group, label, names, notes = find_group_and_label(table, options)
     if label and options.label is None and table.columns[label].isna().all():
-        raise ValueError(
-            f"The label column '{label}' is empty. Name another with --label, or pass --label=none."
-        )
+        raise ValueError(f"The label column '{label}' is empty. Name another with --label, or pass --label=none.")
     ids = [name for name in names if _is_id(table, name)]
     features, wordy, empty = [], [], []
     for name in (name for name in names if name not in ids):
@@ -37,17 +35,13 @@ def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]
         else:
             wordy.append(name)
     if not features:
-        raise ValueError(
-            f"No column holds features: the table has {listing(table.names)}. Check its separators."
-        )
+        raise ValueError(f"No column holds features: the table has {listing(table.names)}. Check its separators.")
 
     remarks = {
         "Left out as ids: {}.": ids,
         "Left out as text with too many different values: {}.": wordy,
         "Left out as empty: {}.": empty,
-        "Encoded as one indicator for each category: {}.": [
-            column.name for column in features if column.categories
-        ],
+        "Encoded as one indicator for each category: {}.": [column.name for column in features if column.categories],
         "Used as a feature, though it counts the rows (see --ignore_columns): {}.": [
             column.name for column in features if _counts_rows(table, column.name)
         ],
@@ -60,9 +54,7 @@ def infer_layout(table: Table, options: ReadOptions) -> tuple[Layout, list[str]]
     return Layout(tuple(table.names), table.has_names, tuple(features), label, group, id_column), notes
 
 
-def find_group_and_label(
-    table: Table, options: ReadOptions
-) -> tuple[str | None, str | None, list[str], list[str]]:
+def find_group_and_label(table: Table, options: ReadOptions) -> tuple[str | None, str | None, list[str], list[str]]:
     """The group column, the label column, the other columns that are not ignored, and notes."""
     group = require_name(options.group, table.names, "--group") if options.group else None
     taken = {group, *(require_name(name, table.names, "--ignore_columns") for name in options.ignore_columns)}
@@ -100,9 +92,7 @@ def _counts_rows(table: Table, name: str) -> bool:
     return bool(np.all(np.diff(column.to_numpy(np.float64)) == 1))
 
 
-def _categories(
-    table: Table, name: str, is_text: np.ndarray, n_numbers: int, options: ReadOptions
-) -> tuple[str, ...]:
+def _categories(table: Table, name: str, is_text: np.ndarray, n_numbers: int, options: ReadOptions) -> tuple[str, ...]:
     """A text column's categories; none if it is free text. Numbers with stray text among them are refused."""
     values = {spelling(value) for value in table.coded(name).values} - set(options.missing_values)
     n_with_units = sum(bool(_NUMBER_WITH_UNIT.fullmatch(value)) for value in values)
