@@ -20,7 +20,9 @@ LEARNERS = ("kmeans", "kmeans_hard", "gmm", "sparse_ae", "rbm")
 _PATCH = 6
 _PATCHES_AN_IMAGE = 8
 _MOST_PATCHES = 400_000
-_MEAN_LOSS_WEIGHT = 100
+# The weight of the SVM's mean loss: the demo's for the headline, and otherwise validated, as in the paper.
+_DEMO_LOSS_WEIGHT = 100
+_LOSS_WEIGHTS = (3, 15, 100, 500)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +59,7 @@ def run(
     out: Path | None = None,
     observer: Observer | None = None,
 ) -> Findings:
-    """The paper's table, or one of its studies. Studies that share an `out` share their rows.
+    """The paper's table, or one of its studies. All but the headline can share an `out`, and so their rows.
 
     Args:
         n_train: shrinks the run to the first n training rows, 8n patches and the first n/5 test rows.
@@ -66,13 +68,14 @@ def run(
     if study not in STUDIES:
         raise ValueError(f"study must be one of {', '.join(STUDIES)}, not {study!r}.")
     plan, settings = STUDIES[study], dict(settings or {})
-    validate = any(isinstance(value, list) and len(value) > 1 for value in settings.values())
+    weights = (_DEMO_LOSS_WEIGHT,) if study == "headline" else _LOSS_WEIGHTS
+    validate = len(weights) > 1 or any(isinstance(value, list) and len(value) > 1 for value in settings.values())
     points: dict[str, dict[str, Any]] = {}
 
     def design(sizes: Sizes) -> list[list[Candidate]]:
         rungs, chosen = [], named_methods(methods or plan.learners)
         n_patches = min(_PATCHES_AN_IMAGE * sizes.n_learn, _MOST_PATCHES)
-        fixed = {"svm": SVMSettings("linear_svm", "coates"), "cs": (_MEAN_LOSS_WEIGHT / sizes.n_labeled,)}
+        fixed = {"svm": SVMSettings("linear_svm", "coates"), "cs": tuple(each / sizes.n_labeled for each in weights)}
         for change in plan.changes:
             common = {"n_patches": n_patches} if any(method.has_k for method in chosen.values()) else {}
             for variant, method in variants(chosen, common | settings | dict(change), _PATCH):
