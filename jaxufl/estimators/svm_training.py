@@ -11,12 +11,14 @@ from sklearn.utils.class_weight import compute_sample_weight
 from jaxufl.estimators.classifier import Classifier, squared_distances
 from jaxufl.estimators.scaling import Scaling, column_moments
 from jaxufl.models import svm
+from jaxufl.models.spectrum import principal_axes
 
 Kind = Literal["svc", "rbf", "linear_svm"]
 
 # One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
 _KERNEL_ROWS = 5000
 _KERNEL_COLUMNS = 160
+_SPAN_ROWS = 1500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,13 +60,15 @@ class SVMTrainer:
     ) -> dict:
         signs, costs = svm.one_against_rest(self.y, codes), np.zeros(len(self.y))
         costs[rows] = row_costs
+        design, basis = self._design
         begin = None
         if start is not None and np.array_equal(start.codes, codes):
-            begin = np.column_stack([start.weights, start.intercepts])[-len(signs) :]
-        solution = svm.solve(self._design, signs, costs, begin)
+            coordinates = start.weights if basis is None else start.weights @ basis.T
+            begin = np.column_stack([coordinates, start.intercepts])[-len(signs) :]
+        solution = svm.solve(design, signs, costs, begin)
         weights = solution.weights if len(codes) > 2 else np.concatenate([-solution.weights, solution.weights])
         return {
-            "weights": weights[:, :-1],
+            "weights": weights[:, :-1] if basis is None else weights[:, :-1] @ basis,
             "intercepts": weights[:, -1],
             "pairwise": False,
             "converged": solution.converged,
@@ -87,8 +91,14 @@ class SVMTrainer:
         )
 
     @functools.cached_property
-    def _design(self) -> svm.Design:
-        return svm.Design(self.features, *self.scaling)
+    def _design(self) -> tuple[svm.Design, np.ndarray | None]:
+        """The weights lie in the span of the rows, so few wide rows are solved in a basis of that span."""
+        n_rows, n_columns = self.features.shape
+        if n_rows > _SPAN_ROWS or n_columns < 2 * n_rows or self.settings.scaling == "none":
+            return svm.Design(self.features, *self.scaling), None
+        basis = principal_axes(self._scaled).axes
+        coordinates = (self._scaled @ basis.T).astype(np.float32)
+        return svm.Design(coordinates, np.zeros(n_rows), np.ones(n_rows)), basis.astype(np.float32)
 
     @functools.cached_property
     def _scaled(self) -> np.ndarray:

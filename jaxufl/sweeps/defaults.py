@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxufl.estimators.svm_training import Kind
 from jaxufl.sweeps.trial import Sizes
 
 GRID_METHODS = ("pca", "dae", "kmeans")
@@ -21,7 +22,7 @@ class Entry:
 
     method: str
     rungs: Sequence[Sequence[int]] = ((1,),)
-    classifier: str | None = None
+    classifier: Kind | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     patch: int | None = None
     tag: str = ""
@@ -30,7 +31,7 @@ class Entry:
         return f"{variant}[{self.tag}]" if self.tag else variant
 
 
-def default_entries(sizes: Sizes, classifier: str | None) -> list[Entry]:
+def default_entries(sizes: Sizes, classifier: Kind | None) -> list[Entry]:
     """Cheap and broad first. A `classifier` that the user named serves every method."""
     small = ((2, 4, 8, 16, 32, 64),)
     if not sizes.n_labeled:

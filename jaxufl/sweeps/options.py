@@ -3,9 +3,10 @@
 import dataclasses
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
-CLASSIFIERS = ("svc", "rbf", "linear_svm")
+Classifier = Literal["svc", "rbf", "linear_svm"]
+CLASSIFIERS = get_args(Classifier)
 METRICS = ("accuracy", "balanced_accuracy", "f1_macro")
 SPLITS = ("random", "blocks")
 
@@ -32,7 +33,7 @@ class SweepOptions:
     ks: Sequence[int] | None = None
     patch: int | Sequence[int] | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    classifier: str | None = None
+    classifier: Classifier | None = None
     c: Sequence[float] | None = None
     metric: str | None = None
     n_labeled: int | None = None

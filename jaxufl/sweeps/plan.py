@@ -1,13 +1,18 @@
 """Which candidates to run, and in what order: the full grid that was asked for, or a race under a budget."""
 
+import bisect
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from jaxufl.compute.groups import grouped
 from jaxufl.estimators.patch_features import PatchFeatures
 from jaxufl.estimators.svm_training import Kind, SVMSettings
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
 from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, default_entries
+from jaxufl.sweeps.methods import METHODS
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.trial import Sizes
@@ -52,78 +57,59 @@ class Plan:
         if self.budget is None:
             yield [*self.candidates, *self.baseline]
             return
-        climbed, left, live = (
-            dict.fromkeys(range(len(self.ladders)), 0),
-            self.budget,
-            list(range(len(self.ladders))),
-        )
-        while live:
-            chosen = self._affordable(
-                [self.ladders[index][climbed[index] :] for index in live], left, any(climbed.values())
-            )
-            live = [index for index, rung in zip(live, chosen, strict=True) if rung]
-            candidates = [candidate for rung in chosen for candidate in rung]
+        left, live, leader = self.budget, list(self.ladders), 0.0
+        for height in itertools.count():
+            live = self._affordable(live, height, left)
+            if not live:
+                return
+            candidates = [candidate for ladder in live for candidate in ladder[height]]
             yield candidates
             left -= self.cost(candidates)
-            climbed |= {index: climbed[index] + 1 for index in live}
-            results = {
-                index: [rows[each.label, each.k] for rung in self.ladders[index][:height] for each in rung]
-                for index, height in climbed.items()
-            }
-            live = [index for index in _promising(results) if index in live]
+            climbs = [[_best_of(rung, rows) for rung in ladder[: height + 1]] for ladder in live]
+            leader = max(leader, *(climb[-1].val_score or 0 for climb in climbs))
+            if self.sizes.n_labeled:
+                ranked = sorted(zip(live, climbs, strict=True), key=lambda pair: -(pair[1][-1].val_score or 0))
+                live = [ladder for ladder, climb in ranked if _is_promising(climb, leader)]
 
-    def _affordable(self, remaining: Sequence[Ladder], left: float, is_ranked: bool) -> list[Rung]:
-        """Each ladder's next rung, or none. Ladders come best first, and each reserves its whole climb."""
-        chosen: list[Rung] = []
-        for ladder in remaining:
-            # The very first rung runs whatever it costs, so that there is always a result.
-            fits = bool(ladder) and (self.cost(ladder[0]) <= left or not (is_ranked or chosen))
-            chosen.append(ladder[0] if fits else ())
-            for rung in ladder if is_ranked else ladder[:1]:
-                if self.cost(rung) > left:
+    def _affordable(self, ladders: Sequence[Ladder], height: int, left: float) -> list[Ladder]:
+        """The ladders that may take their next rung. After the first round, better ones reserve their whole climb."""
+        chosen: list[Ladder] = []
+        for ladder in ladders:
+            for index, rung in enumerate(ladder[height:] if height else ladder[:1]):
+                # The very first rung runs whatever it costs, so that there is always a result.
+                if self.cost(rung) > left and (height or chosen):
                     break
                 left -= self.cost(rung)
+                chosen += [ladder] if index == 0 else []
         return chosen
 
 
-def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: str | None = None) -> Plan:
-    """`earlier_kind` is the linear SVM of the rows that this sweep adds to, if there are any."""
+def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: Kind | None = None) -> Plan:
+    """`earlier_kind` is the SVM of the rows that this sweep adds to, if there are any."""
 
-    def with_svm(candidate: Candidate, kind: str) -> Candidate:
-        scaling = "columns" if isinstance(candidate.steps[0], PatchFeatures) else "shared"
-        svm = SVMSettings(kind, scaling, balanced=metric != "accuracy")  # type: ignore[arg-type]
-        return dataclasses.replace(candidate, svm=svm, cs=None if options.c is None else tuple(options.c))
+    def with_svm(candidates: Sequence[Candidate], kind: Kind) -> list[Candidate]:
+        scaling: Any = "columns" if isinstance(candidates[0].steps[0], PatchFeatures) else "shared"
+        svm, cs = SVMSettings(kind, scaling, balanced=metric != "accuracy"), options.c and tuple(options.c)
+        return [dataclasses.replace(candidate, svm=svm, cs=cs or None) for candidate in candidates]
 
     if options.methods is None and options.ks is None and options.patch is None and not options.settings:
         ladders = []
         for entry in default_entries(sizes, options.classifier):
             for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
-                label = entry.label(label)
-                plain = {
-                    each.k: each for each in at_each_k(label, method, [k for ks in entry.rungs for k in ks], sizes)[0]
-                }
-                kind = entry.classifier or linear_kind(list(plain.values()), sizes)
-                ladder: list[Rung] = []
-                for ks in entry.rungs:
-                    rung = [with_svm(plain.pop(k), kind) for k in list(plain) if k <= max(ks) or not method.has_k]
-                    if rung and (
-                        not ladder or costs.peak_bytes(rung[-1], sizes) <= _RACE_BYTES_A_SECOND * options.time_budget
-                    ):
-                        ladder.append(rung)
-                ladders.append(ladder)
+                candidates, _ = at_each_k(entry.label(label), method, list(itertools.chain(*entry.rungs)), sizes)
+                candidates = with_svm(candidates, entry.classifier or linear_kind(candidates, sizes))
+                ladders.append(_ladder(candidates, entry.rungs, sizes, options.time_budget))
         return Plan(ladders, sizes, options.time_budget)
 
-    grid, notes = [], []
-    for label, method in variants(named_methods(options.methods or GRID_METHODS), options.settings, options.patch):
-        candidates, lowered = at_each_k(label, method, options.ks or GRID_KS, sizes)
-        grid.append(candidates)
-        notes += lowered
-    kind = options.classifier or earlier_kind or linear_kind([each for rung in grid for each in rung], sizes)
+    methods = variants(named_methods(options.methods or GRID_METHODS), options.settings, options.patch)
+    grid, notes = zip(
+        *(at_each_k(label, method, options.ks or GRID_KS, sizes) for label, method in methods), strict=True
+    )
+    kind = options.classifier or earlier_kind or linear_kind(list(itertools.chain(*grid)), sizes)
     baseline = []
     if sizes.n_labeled and all(rung[0].label != "raw" for rung in grid):
-        baseline = at_each_k("raw", named_methods(["raw"])["raw"], [], sizes)[0]
-    ladders = [[[with_svm(each, kind) for each in rung]] for rung in grid]
-    return Plan(ladders, sizes, None, [with_svm(each, kind) for each in baseline], notes)
+        baseline = with_svm(at_each_k("raw", METHODS["raw"], [], sizes)[0], kind)
+    return Plan([[with_svm(rung, kind)] for rung in grid], sizes, None, baseline, list(itertools.chain(*notes)))
 
 
 def linear_kind(candidates: Sequence[Candidate], sizes: Sizes) -> Kind:
@@ -132,15 +118,19 @@ def linear_kind(candidates: Sequence[Candidate], sizes: Sizes) -> Kind:
     return "svc" if small and sizes.n_classes <= LIBSVM_MOST_CLASSES else "linear_svm"
 
 
-def _promising(results: Mapping[int, Sequence[Row]]) -> list[int]:
-    """The ladders worth climbing further, best first. Without labels, all are."""
-    scored = {index: [row for row in rows if row.val_score is not None] for index, rows in results.items()}
-    if not any(scored.values()):
-        return list(results)
-    bests = {index: max(rows, key=lambda row: row.val_score or 0) for index, rows in scored.items() if rows}
-    errors = {index: 1 - (row.val_score or 0) for index, row in bests.items()}
-    least = min(errors.values())
-    ranked = sorted(bests, key=lambda index: (errors[index], bests[index].val_log_loss))
-    return [
-        index for index in ranked if errors[index] <= _HOPELESS_ERROR_RATIO * least + (bests[index].val_stderr or 0)
-    ]
+def _ladder(candidates: Sequence[Candidate], rungs: Sequence[Sequence[int]], sizes: Sizes, budget: float) -> Ladder:
+    """Sorts candidates into their rungs, and leaves out later ones whose features are too large for the budget."""
+    tops = [max(ks) for ks in rungs]
+    first, *later = grouped(candidates, lambda candidate: bisect.bisect_left(tops, candidate.k))
+    return [first, *(rung for rung in later if costs.peak_bytes(rung[-1], sizes) <= _RACE_BYTES_A_SECOND * budget)]
+
+
+def _best_of(rung: Rung, rows: Mapping[tuple[str, int], Row]) -> Row:
+    return max((rows[candidate.label, candidate.k] for candidate in rung), key=lambda row: row.val_score or 0)
+
+
+def _is_promising(climb: Sequence[Row], leader: float) -> bool:
+    """Whether a method's last rung improved on those below, and its error is not far above the leader's."""
+    *earlier, score = (row.val_score or 0 for row in climb)
+    near = 1 - score <= _HOPELESS_ERROR_RATIO * (1 - leader) + (climb[-1].val_stderr or 0)
+    return near and score > max(earlier, default=0)

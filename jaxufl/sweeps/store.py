@@ -31,7 +31,7 @@ class State:
     """
 
     identity: dict[str, Any]
-    methods: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
+    methods: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     listed: list[str] = dataclasses.field(default_factory=list)
     context: dict[str, Any] = dataclasses.field(default_factory=dict)
     rows: dict[Key, Row] = dataclasses.field(default_factory=dict)

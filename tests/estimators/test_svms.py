@@ -57,11 +57,12 @@ def test_the_plain_array_form_predicts_as_libsvm_does(digits, rng, kind, copies,
     np.testing.assert_array_equal(ours.probabilities(new).argmax(1), ours.predict(new))
 
 
-def test_leaving_rows_out_and_folded_scaling_equal_doing_it_outright(digits):
-    x, y = digits
-    folded = SVMTrainer(SVMSettings("linear_svm", "coates"), x.astype("f4"), y, 10).fit(np.arange(400), 0.01)
+@pytest.mark.parametrize("columns", [64, 1300], ids=["tall", "wide"])
+def test_leaving_rows_out_and_folded_scaling_equal_doing_it_outright(digits, rng, columns):
+    x, y = np.maximum(0, digits[0] @ rng.normal(size=(64, columns))), digits[1]
+    folded = SVMTrainer(SVMSettings("linear_svm", "coates"), x.astype("f4"), y, 10).fit(np.arange(400), 0.001)
     z = (x - x.mean(0)) / np.sqrt(x.var(0) + 0.01)
-    expected = LinearSVC(C=0.01, tol=1e-8).fit(z[:400], y[:400]).decision_function(z)
+    expected = LinearSVC(C=0.001, tol=1e-8).fit(z[:400], y[:400]).decision_function(z)
     np.testing.assert_allclose(folded.scores(x), expected, atol=0.02)
 
 

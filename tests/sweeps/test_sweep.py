@@ -149,13 +149,14 @@ def test_mistakes_are_named(blobs, options, message):
 
 
 def race(sizes, score_of, **options):
-    """The candidates that the default plan runs, if each scores as `score_of(label)` says."""
+    """The candidates that the default plan runs, if each scores `score_of(label)`, and a little more at larger K."""
     plan, rows, ran = make_plan(SweepOptions(**options), sizes, "accuracy"), {}, []
     template = Row("", 0, 0, val_stderr=0.001, val_log_loss=1.0)
     for candidates in plan.rounds(rows):
         ran += candidates
         rows |= {
-            (each.label, each.k): dataclasses.replace(template, val_score=score_of(each.label)) for each in candidates
+            (each.label, each.k): dataclasses.replace(template, val_score=score_of(each.label) + each.k / 1e5)
+            for each in candidates
         }
     return plan, ran
 
