@@ -19,6 +19,8 @@ Kind = Literal["svc", "rbf", "linear_svm"]
 _KERNEL_ROWS = 5000
 _KERNEL_COLUMNS = 160
 _SPAN_ROWS = 1500
+# In units of the margin. Going on to libsvm's usual 0.001 triples the steps and changes 1 prediction in 500.
+LIBSVM_TOLERANCE = 0.03
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +78,13 @@ class SVMTrainer:
 
     def _fit_libsvm(self, rows: np.ndarray, c: float, row_weights: np.ndarray, gamma: float) -> dict:
         rbf = self.settings.kind == "rbf"
-        machine = SVC(C=c, kernel="rbf" if rbf else "linear", gamma=gamma, max_iter=max(100_000, 100 * len(rows)))
+        machine = SVC(
+            C=c,
+            kernel="rbf" if rbf else "linear",
+            gamma=gamma,
+            tol=LIBSVM_TOLERANCE,
+            max_iter=max(100_000, 100 * len(rows)),
+        )
         inputs = self._scaled[rows]
         if len(self.y) <= _KERNEL_ROWS and inputs.shape[1] >= _KERNEL_COLUMNS:
             kernel = self._pairwise[np.ix_(rows, rows)]

@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
+from jaxufl.data import atomic_path
 from jaxufl.report.lettering import fallback_fonts, inches_for, literal
 
 WIDTH = 6.6  # Inches: narrow enough for the lettering to be legible on a phone.
@@ -110,6 +111,7 @@ def to_png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def save(figure: Figure, path: str | Path) -> None:
-    """Write the figure in the format that the path's suffix names."""
-    figure.savefig(path)
+def save(figure: Figure, path: Path) -> None:
+    """Write the figure as a PNG file."""
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(to_png(figure))

@@ -12,7 +12,7 @@ from jaxufl.sweeps.trial import Sizes
 
 # Rates of two ordinary CPU cores.
 _FLOPS_A_SECOND = 1.2e11
-_LINEAR_SVM_VALUES_A_SECOND = 7e6
+_LINEAR_SVM_VALUES_A_SECOND = 4e6
 _LIBSVM_TERMS_A_SECOND = 1.5e9
 _COMPILE_SECONDS = 0.5
 

@@ -14,6 +14,7 @@ _RBF_MOST_ROWS = 20_000
 _RBF_MOST_CLASSES = 100
 _LEAST_IMAGE_SIDE = 8
 _WINDOWS_A_SIDE = 32
+_CHEAP_PIXELS = 200_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +39,7 @@ def default_entries(sizes: Sizes, classifier: Kind | None) -> list[Entry]:
         return [Entry(method, (*small, (128,))) for method in GRID_METHODS]
     entries = [Entry("raw")]
     if len(sizes.row_shape) == 3 and min(sizes.row_shape[:2]) >= _LEAST_IMAGE_SIDE:
-        entries += [_convolutional(sizes), Entry("pca", ((16, 32, 64),))]
+        entries += [_convolutional(sizes), Entry("pca", ((8, 16, 32, 64),))]
     else:
         entries += [
             Entry("fda", ((sizes.n_classes,),)),
@@ -61,5 +62,8 @@ def _convolutional(sizes: Sizes) -> Entry:
     side = min(sizes.row_shape[:2])
     patch = min(max(3, side // 5), 6) if side <= 2 * _WINDOWS_A_SIDE else side // 10
     settings = {"mirror": [False, True], "stride": max(1, round(side / _WINDOWS_A_SIDE))}
-    rungs = [(k,) for k in (32, 128, 512, 2048) if k <= side**2]
+    # Each atom gives 32 features, and many more features than labels cost time and gain nothing.
+    most = min(side**2, max(128, sizes.n_labeled // 32))
+    first = (8, 16, 32) if sizes.n_learn * side**2 <= _CHEAP_PIXELS else (32,)
+    rungs = [first, *((k,) for k in sorted({min(k, most) for k in (256, 1024)}))]
     return Entry("omp", rungs, settings=settings, patch=patch)

@@ -6,7 +6,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import jaxufl
 from jaxufl.estimators.classifier import calibrate
-from jaxufl.estimators.svm_training import SVMSettings, SVMTrainer
+from jaxufl.estimators.svm_training import LIBSVM_TOLERANCE, SVMSettings, SVMTrainer
 
 
 def objective(model, x, y):
@@ -52,7 +52,9 @@ def test_the_plain_array_form_predicts_as_libsvm_does(digits, rng, kind, copies,
         x + 0.4 * rng.normal(size=x.shape),
     )  # Noise makes tied votes.
     ours = SVMTrainer(SVMSettings(kind, "none"), x, y, n_classes).fit(rows, 2.0, 0.02)
-    theirs = SVC(kernel="rbf" if kind == "rbf" else "linear", C=2.0, gamma=0.02).fit(x[rows], y[rows])
+    theirs = SVC(kernel="rbf" if kind == "rbf" else "linear", C=2.0, gamma=0.02, tol=LIBSVM_TOLERANCE).fit(
+        x[rows], y[rows]
+    )
     assert np.mean(ours.predict(new) == theirs.predict(new)) > 0.997
     np.testing.assert_array_equal(ours.probabilities(new).argmax(1), ours.predict(new))
 

@@ -134,7 +134,7 @@ def test_users_words_are_drawn_as_typed(table):
     assert dict(matplotlib.rcParams) == settings
 
 
-def test_save_follows_the_suffix(tmp_path):
-    figures.save(figures.image_grid({"": np.ones((1, 2, 2, 1))}), tmp_path / "filters.svg")
-    assert [path.name for path in tmp_path.iterdir()] == ["filters.svg"]
-    assert "<svg" in (tmp_path / "filters.svg").read_text()
+def test_save_writes_one_png(tmp_path):
+    figures.save(figures.image_grid({"": np.ones((1, 2, 2, 1))}), tmp_path / "filters.png")
+    assert [path.name for path in tmp_path.iterdir()] == ["filters.png"]
+    assert (tmp_path / "filters.png").read_bytes().startswith(b"\x89PNG")
