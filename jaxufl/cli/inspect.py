@@ -26,11 +26,11 @@ def methods(_: flags.FlagValues, name: str | None = None) -> None:
 
     Lists the methods with the settings that --set can change; with a name, explains that one."""
     from jaxufl.estimators.patch_features import PatchFeatures
-    from jaxufl.sweeps.candidates import named_methods
+    from jaxufl.sweeps.candidates import named_methods, setting_text
     from jaxufl.sweeps.methods import METHODS, settings_of
 
     def show(heading: str, settings: dict) -> None:
-        text = " ".join(f"{key}={value}".replace(" ", "") for key, value in settings.items())
+        text = " ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
         print(heading, flags.text_wrap(text, 100, "    "), sep="\n")
 
     for label, method in named_methods([name] if name else list(METHODS)).items():

@@ -63,4 +63,4 @@ def _value(text: str) -> Any:
         value = ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
     except (ValueError, SyntaxError):
         return text
-    return value if isinstance(value, int | float | None) else text
+    return value if isinstance(value, int | float | tuple | None) else text

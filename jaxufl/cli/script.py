@@ -41,7 +41,9 @@ def run(
         main(*words)
     except (ValueError, OSError, ImportError, flags.Error) as error:
         _stop(f"error: {error}", 2 if isinstance(error, flags.Error) else 1)
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):  # XLA's word for it.
+            raise
         _stop("error: Out of memory. Lower --ks or --n_labeled, or for images --image_size.", 1)
     except KeyboardInterrupt:
         print(

@@ -24,6 +24,7 @@ def run(name: str, study: Callable[..., Any], values: flags.FlagValues, usage: s
         from jaxufl.sweeps.progress import Progress
 
         out = script.out_folder(values.out, name)
+        print(f"Writing to {out}", flush=True)
         with Progress() as progress:
             findings = study(repeats=values.repeats, seed=values.seed, out=out, observer=progress)
         findings.save(out)

@@ -209,7 +209,9 @@ def refine(learners: Sequence[Learner], x: np.ndarray, targets: np.ndarray) -> l
     fits = refine_many(_key(first.random_state), jobs, starts, first.scaled(x), targets)
     copies = [copy.copy(learner) for learner in learners]
     for learner, job, fit in zip(copies, jobs, fits, strict=True):
+        began_diverged = learner.diverged_
         learner._adopt(*job, fit, first.scaling_, first.input_shape_)
+        learner.diverged_ |= began_diverged
     return copies
 
 

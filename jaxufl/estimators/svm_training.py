@@ -16,8 +16,8 @@ from jaxufl.models.spectrum import principal_axes
 Kind = Literal["svc", "rbf", "linear_svm"]
 
 # One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
-_KERNEL_ROWS = 5000
-_KERNEL_COLUMNS = 160
+KERNEL_ROWS = 5000
+KERNEL_COLUMNS = 160
 _SPAN_ROWS = 1500
 # In units of the margin. Going on to libsvm's usual 0.001 triples the steps and changes 1 prediction in 500.
 LIBSVM_TOLERANCE = 0.03
@@ -86,7 +86,7 @@ class SVMTrainer:
             max_iter=max(100_000, 100 * len(rows)),
         )
         inputs = self._scaled[rows]
-        if len(self.y) <= _KERNEL_ROWS and inputs.shape[1] >= _KERNEL_COLUMNS:
+        if len(self.y) <= KERNEL_ROWS and inputs.shape[1] >= KERNEL_COLUMNS:
             kernel = self._pairwise[np.ix_(rows, rows)]
             inputs = np.exp(-gamma * kernel) if rbf else kernel
             machine.set_params(kernel="precomputed")

@@ -133,6 +133,10 @@ class Model(struct.PyTreeNode):
         """Host: the rough cost of a fit, for planning."""
         return 20 * shape[0] * self.encode_flops(shape[1:], k)
 
+    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
+        """Host: the rough memory of a fit: the rows, and the weights with their gradients and moments."""
+        return 4.0 * math.prod(shape) + 16 * self.encode_flops(shape[1:], k)
+
 
 def _check_setting(name: str, value: Any, hint: Any) -> None:
     if typing.get_origin(hint) is Literal:

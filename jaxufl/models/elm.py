@@ -74,5 +74,11 @@ class ELM(Model):
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
         return 0.0 if self.form == "hidden" else 2.0 * shape[0] * k * (2 * shape[1] + k) + k**3
 
+    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
+        return super().fit_bytes(shape, k) + (0 if self.form == "hidden" else 16 * k**2)
+
+    def filters(self, params: Params) -> np.ndarray:
+        return params["output" if self.form == "autoencoder" else "weights"]
+
     def _hidden(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return ACTIVATIONS[self.activation](x @ params["weights"].T + params["bias"][None]) * mask[None]

@@ -8,7 +8,15 @@ import numpy as np
 
 from jaxufl.compute.chunks import Rows
 from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
-from jaxufl.models.spectrum import blocks, descending_eigh, leading_units, principal_axes, with_fixed_signs
+from jaxufl.models.spectrum import (
+    blocks,
+    decomposition_bytes,
+    decomposition_flops,
+    descending_eigh,
+    leading_units,
+    principal_axes,
+    with_fixed_signs,
+)
 
 _LEAST_SHRINKAGE = 1e-6
 _SINGULAR = 1e-12
@@ -79,7 +87,10 @@ class FDA(Model):
         return exact_matmul(x, params["weights"].T) + params["bias"][None]
 
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return (2.0 * max(shape) + 40 * min(shape)) * min(shape) ** 2
+        return decomposition_flops(shape)
+
+    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
+        return decomposition_bytes(shape)
 
     def _shrink(
         self, within: np.ndarray, between: np.ndarray, fourth_moment: float, n_rows: int, n_features: int

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxufl.compute.chunks import Rows
 from jaxufl.models.base import Fit, Model, Params, ScalingKind, exact_matmul, static
-from jaxufl.models.spectrum import Spectrum, leading_units, principal_axes
+from jaxufl.models.spectrum import Spectrum, decomposition_bytes, decomposition_flops, leading_units, principal_axes
 
 
 class PCA(Model):
@@ -48,7 +48,10 @@ class PCA(Model):
         return exact_matmul(self._project(params, x), params["weights"]) + params["mean"][None]
 
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return (2.0 * max(shape) + 40 * min(shape)) * min(shape) ** 2
+        return decomposition_flops(shape)
+
+    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
+        return decomposition_bytes(shape)
 
     def _project(self, params: Params, x: jax.Array) -> jax.Array:
         return exact_matmul(x - params["mean"][None], params["weights"].T)

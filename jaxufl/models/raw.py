@@ -38,3 +38,6 @@ class Raw(Model):
 
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
         return 0.0
+
+    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
+        return 0.0

@@ -46,6 +46,15 @@ def principal_axes(x: Rows) -> Spectrum:
     return Spectrum(mean, with_fixed_signs(axes) * filled[:, None], energies * filled / max(n_rows - 1, 1))
 
 
+def decomposition_flops(shape: tuple[int, ...]) -> float:
+    return (2.0 * max(shape) + 40 * min(shape)) * min(shape) ** 2
+
+
+def decomposition_bytes(shape: tuple[int, ...]) -> float:
+    """About five float64 matrices the size of the axes."""
+    return 40.0 * min(shape) * shape[1]
+
+
 def descending_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1], np.ascontiguousarray(vectors[:, ::-1])

@@ -145,5 +145,7 @@ class StackedAutoencoder(Autoencoder):
 def _fit_layer(
     layer: Autoencoder, key: jax.Array, depth: int, x: jax.Array, mask: jax.Array
 ) -> tuple[Params, jax.Array]:
-    params = layer.fit(jax.random.fold_in(key, depth), x, mask).params
-    return params, layer.encode(params, x, mask)
+    params, losses = layer.fit(jax.random.fold_in(key, depth), x, mask)
+    assert losses is not None
+    # A diverged layer passes its failure up the stack.
+    return params, jnp.where(jnp.isfinite(losses[-1]), layer.encode(params, x, mask), jnp.nan)

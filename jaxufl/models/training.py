@@ -45,19 +45,27 @@ def train(
         key, rows = inputs
         batch = jax.tree.map(lambda array: array.at[rows].get(mode="promise_in_bounds"), data)
         (value, state), gradient = jax.value_and_grad(loss, has_aux=True)(params, state, key, batch)
-        updates, optimizer_state = optimizer.update(gradient, optimizer_state, params)
+        updates, optimizer_state = optax.with_extra_args_support(optimizer).update(
+            gradient,
+            optimizer_state,
+            params,
+            value=value,  # These three are for line searches.
+            grad=gradient,
+            value_fn=lambda params: loss(params, carry[1], key, batch)[0],
+        )
         return (optax.apply_updates(params, updates), state, optimizer_state), value
 
-    def epoch(carry: tuple, key: jax.Array) -> tuple[tuple, tuple[jax.Array, jax.Array]]:
+    def epoch(carry: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
         keys = noise.split(key, n_batches + 1)
         order = jnp.resize(noise.permutation(keys[0], n_rows), (n_batches, batch_size))
         carry, values = jax.lax.scan(step, carry, (keys[1:], order))
-        return carry, (values[0], values.mean())
+        return carry, jnp.stack([values[0], values.mean()])
 
     start: tuple = (params, state, optimizer.init(params))
-    carry, (openings, losses) = jax.lax.scan(epoch, start, noise.split(key, epochs))
+    carry, history = jax.lax.scan(epoch, start, noise.split(key, epochs))
+    opening, losses = history[0, 0], history[:, 1]
     # Saturating units can keep a diverged run finite, so it is also judged against where it began.
-    return Fit(carry[0], jnp.where(losses[-1] > _DIVERGED * (jnp.abs(openings[0]) + 1), jnp.nan, losses))
+    return Fit(carry[0], jnp.where(losses[-1] > _DIVERGED * (jnp.abs(opening) + 1), jnp.nan, losses))
 
 
 class Trained(Model):
@@ -83,7 +91,8 @@ class Trained(Model):
     def check(self) -> None:
         super().check()
         check_below_one(self, "momentum")
-        named = isinstance(self.optimizer, str) and callable(getattr(optax, self.optimizer, None))
+        build = getattr(optax, self.optimizer, None) if isinstance(self.optimizer, str) else None
+        named = callable(build) and "learning_rate" in inspect.signature(build).parameters
         if not (named or callable(self.optimizer) or isinstance(self.optimizer, optax.GradientTransformation)):
             raise ValueError(f"optimizer must be an Optax optimizer such as 'adam', not {self.optimizer!r}.")
 

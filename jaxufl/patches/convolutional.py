@@ -11,7 +11,7 @@ from jaxufl.compute import noise
 from jaxufl.compute.chunks import Rows, map_rows, on_cpu, working_floats
 from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
 from jaxufl.models.kmeans import KMeans
-from jaxufl.models.spectrum import principal_axes
+from jaxufl.models.spectrum import decomposition_bytes, principal_axes
 from jaxufl.patches.pooling import Pooling, pool
 from jaxufl.patches.windows import dense_patches, normalise_contrast, sample_patches, window_count
 
@@ -36,6 +36,7 @@ class Convolutional(Model):
         mirror: adds the features of the image's mirror image, so that flipping it changes nothing.
     """
 
+    scaling: Literal["auto", "range", "none"] = static("auto")
     learner: Model = KMeans(init="gaussian")
     patch: int = static(6)
     stride: int = static(1)
@@ -140,6 +141,10 @@ class Convolutional(Model):
 
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
         return self.learner.fit_flops(self._sample_shape(shape), k)
+
+    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
+        count, size = self._sample_shape(shape)
+        return 4.0 * count * size + decomposition_bytes((count, size)) + self.learner.fit_bytes((count, size), k)
 
     def _windows(self, image_shape: tuple[int, ...]) -> tuple[int, int]:
         height, width = image_shape[:2]

@@ -14,7 +14,7 @@ from jaxufl.studies.protocol import Findings, percentages, run_protocol
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
 from jaxufl.sweeps.plan import linear_kind
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.store import RESULTS
+from jaxufl.sweeps.store import RESULTS, STATE, read_state
 from jaxufl.sweeps.trial import Sizes, Trial
 
 METHODS = ("raw", "fda", "elm", "fda_elm", "sae", "sae_nn", "fda_sae", "fda_sae_nn", "fisher_sae")
@@ -67,6 +67,8 @@ def run(
     problems = PROBLEMS | EXTRA_PROBLEMS
     if study not in ("tables", "depth") or not datasets or not set(datasets) <= set(problems):
         raise ValueError(f"study must be tables or depth, and datasets among {', '.join(problems)}.")
+    if out is not None and (out / RESULTS).exists() and not any(out.glob(f"*/*/{STATE}")):
+        raise ValueError(f"{out} holds a {RESULTS} from something else. Choose another --out.")
     parts, drawn = [], {}
     for name in datasets:
         problem = problems[name]
@@ -99,7 +101,9 @@ def run(
         raise ValueError("None of these data sets could be loaded.")
     rows = pd.concat(parts, ignore_index=True)
     if out is not None:
-        data.write_csv(rows, out / RESULTS)
+        folders = sorted(path.parent for path in out.glob(f"*/*/{STATE}"))
+        every = [read_state(each).table.assign(data=each.name, study=each.parent.name) for each in folders]
+        data.write_csv(pd.concat(every), out / RESULTS)
     tables = {"accuracy" if study == "tables" else study: percentages(rows, "method", "data")}
     return Findings(rows, tables | (_times(rows) if study == "tables" else {}), drawn)
 

@@ -79,6 +79,7 @@ def run_protocol(
         while trial is not None:
             run.complete(trial, observer)
             trial = next(trials, None)
+    run.check_some_row_succeeded()
     return run
 
 

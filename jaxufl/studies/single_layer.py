@@ -82,7 +82,11 @@ def run(
                 label = variant + "".join(f"[{name}={value}]" for name, value in change.items())
                 learner = variant.partition("[")[0]
                 curve = learner + (", not whitened" if "whitening" in change else "")
-                points[label] = {"learner": learner, "curve": curve, "stride": 1, "patch": _PATCH, **change}
+                points[label] = {
+                    "learner": learner,
+                    "curve": curve,
+                }
+                points[label] |= {name: getattr(method.steps[0], name, 1) for name in ("stride", "patch")}
                 extra = [4000] if (study, learner, ks) == ("table", "kmeans", None) else []
                 candidates = at_each_k(label, method, [*(ks or plan.ks), *extra], sizes)[0]
                 rungs.append([dataclasses.replace(each, **fixed) for each in candidates])  # type: ignore[arg-type]

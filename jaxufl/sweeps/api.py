@@ -87,15 +87,23 @@ class Sweep:
         split = self.first.split
         metric = options.metric or metrics.default_metric(self.first.y_labeled)
         few = split.held_out and len(split.labeled) and len(split.test) < _FEW_TEST_ROWS
-        self.repeats = options.repeats or (_REPEATS_WITH_FEW if few else 1)
         fingerprint = dataset.fingerprint()
         shared = {name: getattr(options, name) for name in ("seed", "n_labeled", "test_fraction", "split")}
         state = open_state(out, {"data set": fingerprint, "metric": metric} | shared)
-        self.plan = make_plan(options, self.first.sizes, metric, state.methods.get("raw", {}).get("kind"))
+        # Rows are compared over the same repeats, so new ones get as many as the folder's have.
+        stored = max((row.repeat + 1 for row in state.listed_rows), default=0)
+        self.repeats = max(options.repeats or (_REPEATS_WITH_FEW if few else 1), stored)
+        earlier_kind = state.methods[state.listed[0]]["kind"] if state.listed else None
+        self.plan = make_plan(options, self.first.sizes, metric, earlier_kind)
+        if "raw" in state.listed:
+            self.plan = dataclasses.replace(self.plan, baseline=())
         costs.check_memory([*self.plan.candidates, *self.plan.baseline], self.plan.sizes)
         self.notes = [*dataset.notes, *split.notes, *self.plan.notes]
         if metric != "accuracy" and options.metric is None:
             self.notes.append("The classes are uneven, so they are weighted and scored by balanced accuracy.")
+        planned = {(candidate.label, candidate.k) for candidate in self.plan.candidates}
+        if self.repeats > stored and any((row.method, row.k) not in planned for row in state.listed_rows):
+            self.notes.append("Earlier rows that this command does not list have fewer repeats, and cannot be chosen.")
         self.run = Run(out, state, self.plan, metric)
         state.context = self._context(metric, fingerprint, command)
 

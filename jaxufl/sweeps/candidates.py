@@ -4,9 +4,11 @@ import dataclasses
 import difflib
 import itertools
 import re
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from jaxufl.estimators.learner import Learner
@@ -41,7 +43,7 @@ class Candidate:
         settings = dataclasses.asdict(self.svm) | {"c": self.cs, "learns_from_all": self.learns_from_all}
         for step in _owners(self.steps):
             settings |= {f"{type(step).__name__}.{name}": value for name, value in settings_of(step).items()}
-        return {name: re.sub(r" at 0x\w+", "", str(value)) for name, value in settings.items()}
+        return {name: _stable_text(value) for name, value in settings.items()}
 
 
 def named_methods(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Method]:
@@ -70,6 +72,7 @@ def variants(
     """Each method at each combination of the settings that concern it, with its label."""
     unused = set(settings)
     known: set[str] = set()
+    labels: set[str] = set()
     for name, method in methods.items():
         chosen: dict[str, Any] = {}
         if patch is not None and method.has_k:
@@ -81,13 +84,19 @@ def variants(
             if scope in ("", name) and setting in own:
                 chosen[setting] = settings[key]
                 unused.discard(key)
-        choices = {key: value if isinstance(value, list | range) else [value] for key, value in chosen.items()}
-        for values in itertools.product(*map(dict.fromkeys, choices.values())):
+        choices = {key: _choices(value) for key, value in chosen.items()}
+        if not all(choices.values()):
+            raise ValueError(f"A setting of {name} has an empty list of values.")
+        for values in itertools.product(*choices.values()):
             values_by_name = dict(zip(choices, values, strict=True))
             varied = ", ".join(
-                f"{key}={_text(value)}" for key, value in values_by_name.items() if len(choices[key]) > 1
+                f"{key}={setting_text(value)}" for key, value in values_by_name.items() if len(choices[key]) > 1
             )
-            yield f"{name}[{varied}]" if varied else name, _configured(method, values_by_name)
+            label = f"{name}[{varied}]" if varied else name
+            if label in labels:
+                raise ValueError(f"Two variants would be called {label}: give them as (name, transformer) pairs.")
+            labels.add(label)
+            yield label, _configured(method, values_by_name)
     for key in sorted(unused):
         close = difflib.get_close_matches(key.rpartition(".")[2], known - {key}, 1)
         hint = f"Did you mean {close[0]}?" if close else "`jaxufl methods` lists the settings."
@@ -140,5 +149,18 @@ def _owners(steps: Sequence[Transformer]) -> Iterator[Transformer]:
             yield step.learner
 
 
-def _text(value: Any) -> str:
+def _stable_text(value: Any) -> str:
+    """The text of a closure or a bare object says nothing of what it does, so it matches no other run's."""
+    text = re.sub(r" at 0x\w+", "", str(value))
+    return f"unnamed object {uuid.uuid4().hex[:8]}" if re.search("<locals>|<lambda>| object>", text) else text
+
+
+def _choices(value: Any) -> list:
+    values = value.tolist() if isinstance(value, np.ndarray) else value
+    listed = values if isinstance(values, list | range) else [values]
+    return list(dict.fromkeys(tuple(each) if isinstance(each, list) else each for each in listed))
+
+
+def setting_text(value: Any) -> str:
+    """A value as `--set` spells it."""
     return ("x".join(map(str, value)) or "()") if isinstance(value, tuple) else getattr(value, "__name__", str(value))

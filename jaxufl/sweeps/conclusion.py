@@ -12,6 +12,7 @@ from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.estimators.storage import can_save, save
 from jaxufl.estimators.svm_training import SVMSettings, SVMTrainer
 from jaxufl.sweeps import metrics
+from jaxufl.sweeps.plan import LIBSVM_MOST_ROWS
 from jaxufl.sweeps.result import SweepResult, draw_report
 from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.run import Run
@@ -25,18 +26,16 @@ def conclude(run: Run, trial: Trial) -> SweepResult:
     """`trial` is the first repeat's, whose pipelines the run kept."""
     out, summary = run.store.out, summarise(run.state, complete=True)
     chosen = choose(run.state.listed_rows)
-    if not chosen:
-        if out is not None:
-            write_json(out / SUMMARY, summary)
-        failed = next(row for row in run.state.listed_rows if row.status == "failed")
-        raise ValueError(f"Every method failed. {failed.method} at K = {failed.k}: {failed.note}")
+    if out is not None and not chosen:
+        write_json(out / SUMMARY, summary)
+    run.check_some_row_succeeded()
     row = chosen[0]
     pipeline, predictions = run.pipeline(row.method, row.k), None
     if pipeline.classifier is not None:
         predictions = run.predictions(row.method, row.k)
         summary["test"] = _test_scores(trial, predictions)
-        summary["refit_on_all_labels"] = trial.split.held_out
-        if trial.split.held_out:
+        summary["refit_on_all_labels"] = _may_refit(trial, row)
+        if summary["refit_on_all_labels"]:
             pipeline = _refit_on_every_label(pipeline, row, trial, balanced=run.metric != "accuracy")
     if out is not None:
         _write_files(out, pipeline, trial, predictions, summary)
@@ -51,6 +50,14 @@ def _test_scores(trial: Trial, predictions: np.ndarray) -> dict[str, Any]:
         "confusion": counts.tolist(),
         "per_class": pd.DataFrame({"label": classes} | metrics.per_class(counts)).to_dict("records"),
     }
+
+
+def _may_refit(trial: Trial, row: Row) -> bool:
+    """Not with the user's own test rows, nor past `n_labeled`, nor on far more rows than libsvm was chosen for."""
+    split = trial.split
+    uses_all = len(split.labeled) == np.count_nonzero(trial.dataset.y[split.learn] >= 0)
+    practical = row.classifier == "linear_svm" or len(split.test) <= max(len(split.labeled), LIBSVM_MOST_ROWS)
+    return bool(split.held_out and uses_all and practical)
 
 
 def _refit_on_every_label(pipeline: Pipeline, row: Row, trial: Trial, balanced: bool) -> Pipeline:

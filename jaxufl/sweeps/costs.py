@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from jaxufl.compute.memory import available_bytes
 from jaxufl.compute.widths import padded_width
 from jaxufl.estimators.learner import Learner
+from jaxufl.estimators.svm_training import KERNEL_COLUMNS, KERNEL_ROWS
 from jaxufl.estimators.together import uses_labels
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.trial import Sizes
@@ -36,20 +37,19 @@ def seconds(candidate: Candidate, sizes: Sizes) -> float:
     if candidate.svm.kind == "linear_svm":
         classify = fits * sizes.n_labeled * width * math.ceil(sizes.n_classes / 16) / _LINEAR_SVM_VALUES_A_SECOND
     else:
-        classify = fits * sizes.n_labeled**2 * (min(width, 160) + 20) / _LIBSVM_TERMS_A_SECOND / 2
+        width = min(width, KERNEL_COLUMNS) if sizes.n_labeled <= KERNEL_ROWS else width
+        classify = fits * sizes.n_labeled**2 * (width + 20) / _LIBSVM_TERMS_A_SECOND / 2
     return _COMPILE_SECONDS + flops / _FLOPS_A_SECOND + classify
 
 
 def peak_bytes(candidate: Candidate, sizes: Sizes) -> int:
     """The features, libsvm's float64 copies of them, and what the learner holds while it trains."""
-    first, columns = candidate.steps[0], math.prod(sizes.row_shape)
+    first, training = candidate.steps[0], 8.0 * math.prod(sizes.fit_shape(False))
+    if isinstance(first, Learner):
+        model = first.to_model()
+        training = model.fit_bytes(first.model_shape(sizes.fit_shape(model.needs_labels)), padded_width(candidate.k))
     features = 4 * (sizes.n_labeled + sizes.n_test) * dimension(candidate)
-    if isinstance(first, Learner) and first.model_class.takes_images:
-        training = 1 << 28
-    else:
-        weights = 0 if candidate.k == columns else columns * padded_width(candidate.k)
-        training = 4 * columns * sizes.n_learn + 32 * weights
-    return features * (1 if candidate.svm.kind == "linear_svm" else 5) + training
+    return features * (1 if candidate.svm.kind == "linear_svm" else 5) + int(training)
 
 
 def check_memory(candidates: Sequence[Candidate], sizes: Sizes) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 Classifier = Literal["svc", "rbf", "linear_svm"]
@@ -47,7 +47,9 @@ class SweepOptions:
         for name in ("ks", "patch", "c", "methods"):
             value = getattr(self, name)
             if value is not None and not isinstance(value, Mapping):
-                object.__setattr__(self, name, [value] if isinstance(value, str | numbers.Real) else list(value))
+                object.__setattr__(
+                    self, name, list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+                )
             if value is not None and not len(getattr(self, name)):
                 raise ValueError(f"{name} is empty.")
         for name, choices in {"classifier": CLASSIFIERS, "metric": METRICS, "split": SPLITS}.items():

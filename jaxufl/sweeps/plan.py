@@ -89,7 +89,7 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: Ki
 
     def with_svm(candidates: Sequence[Candidate], kind: Kind) -> list[Candidate]:
         scaling: Any = "columns" if isinstance(candidates[0].steps[0], PatchFeatures) else "shared"
-        svm, cs = SVMSettings(kind, scaling, balanced=metric != "accuracy"), options.c and tuple(options.c)
+        svm, cs = SVMSettings(kind, scaling, balanced=metric != "accuracy"), tuple(options.c or ())
         return [dataclasses.replace(candidate, svm=svm, cs=cs or None) for candidate in candidates]
 
     if options.methods is None and options.ks is None and options.patch is None and not options.settings:
@@ -108,7 +108,8 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: Ki
     kind = options.classifier or earlier_kind or linear_kind(list(itertools.chain(*grid)), sizes)
     baseline = []
     if sizes.n_labeled and all(rung[0].label != "raw" for rung in grid):
-        baseline = with_svm(at_each_k("raw", METHODS["raw"], [], sizes)[0], kind)
+        baseline = at_each_k("raw", METHODS["raw"], [], sizes)[0]
+        baseline = with_svm(baseline, kind if linear_kind(baseline, sizes) == "svc" else "linear_svm")
     return Plan([[with_svm(rung, kind)] for rung in grid], sizes, None, baseline, list(itertools.chain(*notes)))
 
 

@@ -59,6 +59,8 @@ def draw_report(out: Path) -> Path:
     from jaxufl.report.page import write_report
 
     state, views = read_state(out), {}
+    if not state.context:
+        raise ValueError(f"{out} holds a study, whose script draws its own figures.")
     summary = json.loads((out / SUMMARY).read_text(encoding="utf-8")) if (out / SUMMARY).exists() else {}
     if not summary.get("complete"):
         summary = summarise(state, complete=False)

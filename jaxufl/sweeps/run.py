@@ -15,6 +15,7 @@ from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.runner import run_candidates
 from jaxufl.sweeps.scoring import Outcome
 from jaxufl.sweeps.store import State, Store, check_same
+from jaxufl.sweeps.summary import choose
 from jaxufl.sweeps.trial import Trial
 
 
@@ -41,6 +42,10 @@ class Run:
             elif state.methods.get(label) != settings:
                 state.rows = {key: row for key, row in state.rows.items() if row.method != label}
             state.methods[label] = settings
+        planned = {(each.label, each.k) for each in plan.candidates}
+        for row in state.listed_rows:
+            if (row.method, row.k) not in planned and not self._is_done(row):
+                raise ValueError(f"{out} has no saved model of {row.method} at K = {row.k}: list it again.")
         state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
 
     def complete(self, trial: Trial, observer: Observer) -> None:
@@ -58,6 +63,12 @@ class Run:
             missing = [each for each in candidates if not self._is_done(rows.get((each.label, each.k)))]
             observer.started(missing)
             run_candidates(trial, missing, self.metric, record, self.plan.overlap)
+
+    def check_some_row_succeeded(self) -> None:
+        rows = self.state.listed_rows
+        if not choose(rows):
+            failed = next(row for row in rows if row.status == "failed")
+            raise ValueError(f"Every method failed. {failed.method} at K = {failed.k}: {failed.note}")
 
     def pipeline(self, method: str, k: int) -> Pipeline:
         """The first repeat's fitted pipeline."""

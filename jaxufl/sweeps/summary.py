@@ -56,7 +56,9 @@ def _best(rows: Sequence[Row], context: dict[str, Any]) -> dict[str, Any]:
     if first.val_score is None:
         return best
     # The overall winner was chosen with every repeat's validation rows, some of which are other repeats' test rows.
-    own_choices = [row for repeat in grouped(rows, lambda row: row.repeat) for row in choose(repeat)]
+    methods = {group[0].method for group in _comparable(rows)}
+    by_repeat = grouped((row for row in rows if row.method in methods), lambda row: row.repeat)
+    own_choices = [row for repeat in by_repeat for row in choose(repeat)]
     best |= {name: _mean(chosen, name) for name in ("val_accuracy", "val_score")}
     best |= {name: _mean(own_choices, name) for name in ("test_accuracy", "test_score")}
     good_enough = best["val_score"] - _mean(chosen, "val_stderr")

@@ -1,4 +1,6 @@
 import json
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import jaxufl
+
+FORMAT_1 = Path(__file__).parent / "format_1"
 
 
 @pytest.fixture
@@ -61,3 +65,13 @@ def test_a_failed_save_leaves_the_old_file(saved):
     with pytest.raises(NotFittedError):
         jaxufl.save(jaxufl.PCA(), saved)
     assert saved.read_bytes() == before
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.model.npz")), ids=lambda path: path.name)
+def test_files_in_format_1_still_give_what_they_gave(path):
+    """These files must never be written again: they stand for users' models."""
+    model, expected = jaxufl.load(path), np.load(path.with_name(path.name.replace("model", "expected")))
+    x = pd.read_csv(FORMAT_1 / "table.csv") if path.name.startswith("table") else expected["x"]
+    for verb in set(expected) - {"x"}:
+        compare = np.testing.assert_array_equal if verb == "predict" else partial(np.testing.assert_allclose, atol=1e-3)
+        compare(getattr(model, verb)(x), expected[verb])

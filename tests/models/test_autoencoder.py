@@ -83,7 +83,9 @@ def test_the_output_unit_suits_the_data(digits, blobs):
     assert jaxufl.Autoencoder(2, epochs=1).fit(blobs[0]).model_.output == "linear"
 
 
-@pytest.mark.parametrize("optimizer", ["rmsprop", optax.adamw, optax.sgd(0.05)], ids=["name", "factory", "built"])
+@pytest.mark.parametrize(
+    "optimizer", ["rmsprop", optax.adamw, optax.polyak_sgd(0.05)], ids=["name", "factory", "built"]
+)
 def test_any_optax_optimizer_trains_and_the_model_saves(blobs, optimizer, tmp_path):
     model = jaxufl.Autoencoder(4, optimizer=optimizer, noise="gaussian", epochs=60).fit(blobs[0])
     assert model.losses_[-1] < 0.8 * model.losses_[0]

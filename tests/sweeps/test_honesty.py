@@ -97,8 +97,8 @@ def test_each_method_runs_the_k_that_it_can(rng):
 
 def test_a_diverging_method_fails_and_never_wins(blobs):
     options = {"ks": [4], "repeats": 1, "settings": {"learning_rate": 1e4, "epochs": 20}}
-    result = jaxufl.sweep(*blobs, methods=["ae", "pca"], **options)
-    assert result.table["status"].tolist() == ["failed", "ok"] and result.summary["best"]["method"] == "pca"
+    result = jaxufl.sweep(*blobs, methods=["ae", "sae_nn", "pca"], **options)
+    assert result.table["status"].tolist() == ["failed", "failed", "ok"] and result.summary["best"]["method"] == "pca"
     with pytest.raises(ValueError, match=r"Every method failed.*diverged"):
         jaxufl.sweep(*blobs, methods=["ae"], **options)
 
@@ -129,7 +129,7 @@ def test_uneven_classes_are_weighted(rng):
 
 def test_a_job_too_large_for_memory_is_refused(blobs):
     with pytest.raises(ValueError, match=r"needs about .* GB.*--ks"):
-        jaxufl.sweep(*blobs, methods="elm", ks=[10**10])
+        jaxufl.sweep(*blobs, methods="elm", ks=[10**6])
 
 
 def test_metrics_match_scikit_learn_and_wilsons_example(rng):

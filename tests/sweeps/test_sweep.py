@@ -2,6 +2,7 @@ import dataclasses
 import json
 
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from sklearn import decomposition
@@ -68,7 +69,7 @@ def test_a_frame_with_gaps_categories_and_unlabelled_rows(blobs, tmp_path):
 
 def test_lists_of_settings_become_rows_that_equal_lone_sweeps(blobs):
     options = {"methods": ["dae", "pca"], "ks": [3], "repeats": 1}
-    both = jaxufl.sweep(*blobs, settings={"noise_level": [0.1, 0.5], "dae.epochs": 20}, **options).table
+    both = jaxufl.sweep(*blobs, settings={"noise_level": np.array([0.1, 0.5]), "dae.epochs": 20}, **options).table
     assert both["method"].tolist() == ["dae[noise_level=0.1]", "dae[noise_level=0.5]", "pca"]
     lone = jaxufl.sweep(*blobs, settings={"noise_level": 0.5, "epochs": 20}, **options).table
     assert both["val_log_loss"][1] == pytest.approx(lone["val_log_loss"][0], rel=1e-2)
@@ -108,6 +109,36 @@ def test_an_extended_run_computes_only_what_is_missing(blobs, tmp_path, computed
     assert sorted(computed) == [("pca", 1, 1), ("pca", 2, 1), ("pca", 3, 0), ("pca", 3, 1), ("raw", 6, 1)]
     fresh = jaxufl.sweep(*blobs, **wider)
     assert extended.table[SCORES].equals(fresh.table[SCORES]) and extended.summary["best"] == fresh.summary["best"]
+
+
+def test_a_method_added_later_gets_every_repeat_and_can_win(blobs, tmp_path):
+    jaxufl.sweep(*blobs, methods="pca", ks=[1], repeats=4, out=tmp_path)
+    result = jaxufl.sweep(*blobs, methods="fda", ks=[2], out=tmp_path)
+    assert result.summary["best"]["method"] == "fda" and len(result.table) == 8
+
+
+def test_renamed_columns_and_unnamed_optimizers_are_another_run(blobs, tmp_path):
+    def sweep(columns, rate):
+        learner = jaxufl.Autoencoder(optimizer=optax.adam(rate), epochs=1)
+        jaxufl.sweep(
+            pd.DataFrame(blobs[0], columns=list(columns)), blobs[1], **SMALL | {"methods": learner}, out=tmp_path
+        )
+
+    sweep("abcdef", 0.1)
+    with pytest.raises(ValueError, match="another data set"):
+        sweep("abcdeg", 0.1)
+    with pytest.raises(ValueError, match=r"another Autoencoder\.optimizer"):
+        sweep("abcdef", 0.001)
+
+
+def test_rows_whose_model_is_gone_must_be_listed_again(blobs, tmp_path):
+    jaxufl.sweep(*blobs, **SMALL | {"methods": {"theirs": decomposition.PCA()}}, out=tmp_path)
+    with pytest.raises(ValueError, match=r"no saved model of theirs.*list it again"):
+        jaxufl.sweep(*blobs, **SMALL, out=tmp_path)
+
+
+def test_n_labeled_also_limits_the_saved_model(blobs):
+    assert not jaxufl.sweep(*blobs, **SMALL, n_labeled=30).summary["refit_on_all_labels"]
 
 
 @pytest.mark.parametrize(
