@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import Rows
-from jaxufl.models.base import Fit, Params, check_below_one, static, within_unit_range
+from jaxufl.models.base import Fit, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
 
@@ -46,6 +46,11 @@ class Network(nn.Module):
         return hidden @ self.decoder + self.decoder_bias[None]
 
 
+def moved(params: Params, origin: jax.Array) -> Params:
+    """The same encoder, for inputs from which `origin` has been subtracted."""
+    return params | {"bias": params["bias"] + params["weights"] @ origin[0]}
+
+
 class Autoencoder(Trained):
     """Features h = f(Wx + b), trained so that g(W'h + b') reproduces x.
 
@@ -64,6 +69,8 @@ class Autoencoder(Trained):
         sparsity_memory: how much of the mean activation carries over from earlier batches.
         init_gain: weights start uniform on +-init_gain * sqrt(6 / (d + K)).
         random_bias: whether biases start like the weights, and not at zero.
+        center: trains the encoder on x - mean, so masking sets an input to its mean, and starts the decoder
+            at the mean. Otherwise what all rows share drives the first steps, and saturates the units.
     """
 
     activation: Activation = static("sigmoid")
@@ -79,6 +86,7 @@ class Autoencoder(Trained):
     weight_decay: float | None = None
     init_gain: float = 1.0
     random_bias: bool = static(False)
+    center: bool = static(True)
 
     def check(self) -> None:
         super().check()
@@ -112,10 +120,16 @@ class Autoencoder(Trained):
         }
 
     def batch_loss(
-        self, params: Params, mean_activation: jax.Array, key: jax.Array, x: jax.Array, mask: jax.Array
+        self,
+        params: Params,
+        mean_activation: jax.Array,
+        key: jax.Array,
+        x: jax.Array,
+        mask: jax.Array,
+        origin: jax.Array | float = 0.0,
     ) -> tuple[jax.Array, jax.Array]:
-        """The loss on a batch, and the running mean activation after it."""
-        drive = self._apply(params, self._corrupt(key, x), "up")
+        """The loss on a batch, and the running mean activation after it. The encoder is given x - origin."""
+        drive = self._apply(params, self._corrupt(key, x - origin), "up")
         hidden, slope = jax.jvp(ACTIVATIONS[self.activation], (drive,), (jnp.ones_like(drive),))
         loss = self._error(self._apply(params, hidden * mask[None], "down"), x)
         norms = jnp.square(params["weights"]).sum(1) * mask
@@ -134,8 +148,16 @@ class Autoencoder(Trained):
     def fit(self, key: jax.Array, data: jax.Array, mask: jax.Array) -> Fit:
         init_key, train_key = noise.split(key)
         params = self.init(init_key, data.shape[1], mask)
-        loss = functools.partial(self.batch_loss, mask=mask)
-        return self.descend(train_key, loss, params, jnp.zeros_like(mask), data)
+        origin = self.origin(data)
+        if self.center:
+            params["decoder_bias"] += safe_logit(origin[0]) if self.output == "sigmoid" else origin[0]
+        loss = functools.partial(self.batch_loss, mask=mask, origin=origin)
+        params, losses = self.descend(train_key, loss, params, jnp.zeros_like(mask), data)
+        return Fit(moved(params, -origin), losses)
+
+    def origin(self, x: jax.Array) -> jax.Array:
+        """What is subtracted from the encoder's input while it trains, as one row."""
+        return x.mean(0, keepdims=True) if self.center else jnp.zeros_like(x[:1])
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return ACTIVATIONS[self.activation](self._apply(params, x, "up")) * mask[None]

@@ -164,3 +164,8 @@ def within_unit_range(x: Rows) -> bool:
     """Whether rows spread evenly through `x` lie in [0, 1], so that sigmoid units can reproduce them."""
     sample = np.asarray(x[:: max(1, len(x) // 2048)])
     return bool(sample.min() >= 0 and sample.max() <= 1)
+
+
+def safe_logit(p: jax.Array) -> jax.Array:
+    """The bias at which a sigmoid unit rests at `p`, kept finite."""
+    return jax.scipy.special.logit(jnp.clip(p, 1e-3, 1 - 1e-3))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import Rows
-from jaxufl.models.base import Fit, Params, check_below_one, static, within_unit_range
+from jaxufl.models.base import Fit, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
 
@@ -49,11 +49,11 @@ class RBM(Trained):
     def init(self, key: jax.Array, x: jax.Array, mask: jax.Array) -> Params:
         """Small weights, and biases that already match the data's mean and the sparsity target."""
         mean = x.mean(0)
-        resting = jnp.where(self.sparsity > 0, _logit(jnp.asarray(self.sparsity_target)), 0)
+        resting = jnp.where(self.sparsity > 0, safe_logit(jnp.asarray(self.sparsity_target)), 0)
         return {
             "weights": 0.01 * noise.normal(key, (len(mask), x.shape[1])),
             "bias": jnp.full_like(mask, resting),
-            "visible_bias": _logit(mean) if self.visible == "binary" else mean,
+            "visible_bias": safe_logit(mean) if self.visible == "binary" else mean,
         }
 
     def energy(self, params: Params, v: jax.Array, h: jax.Array) -> jax.Array:
@@ -115,7 +115,3 @@ class RBM(Trained):
         if self.visible == "binary":
             return -v @ params["visible_bias"]
         return jnp.square(v - params["visible_bias"][None]).sum(1) / (2 * self.sigma**2)
-
-
-def _logit(p: jax.Array) -> jax.Array:
-    return jax.scipy.special.logit(jnp.clip(p, 1e-3, 1 - 1e-3))

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import Rows
-from jaxufl.models.autoencoder import Autoencoder
+from jaxufl.models.autoencoder import Autoencoder, moved
 from jaxufl.models.base import Fit, Params, check_below_one, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
 
@@ -20,6 +20,7 @@ _HEAD_LOSSES = {"softmax": softmax_loss, "squared_hinge": squared_hinge_loss}
 _FINE_TUNING = ("fine_tune", "tune_rate", "tune_epochs", "dropout")
 # The Fisher criterion estimates a covariance from each batch, so its batches must be large.
 _FISHER_BATCH = 512
+_ORIGIN_ROWS = 2048
 
 
 class StackedAutoencoder(Autoencoder):
@@ -39,7 +40,7 @@ class StackedAutoencoder(Autoencoder):
     noise: Literal["none", "masking", "gaussian"] = static("masking")
     noise_level: float = 0.1
     fine_tune: Literal["none", "softmax", "squared_hinge", "fisher"] = static("none")
-    tune_rate: float = 0.005
+    tune_rate: float | None = None
     tune_epochs: int | None = static(None)
     dropout: float = 0.1
     layer: int | None = static(None)
@@ -88,24 +89,31 @@ class StackedAutoencoder(Autoencoder):
         return Fit({"layers": [*lower, top.params]}, top.losses)
 
     def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
+        pretrained, sample = params["layers"], x[:: max(1, len(x) // _ORIGIN_ROWS)]
+        origins = [self.origin(self._climb(pretrained[:depth], sample, mask)) for depth in range(len(pretrained) + 1)]
+
+        def layers_of(trained: Params) -> list[Params]:
+            return [layer | encoder for layer, encoder in zip(pretrained, trained["encoders"], strict=True)]
+
         def loss(trained: Params, state: None, key: jax.Array, batch: tuple) -> tuple[jax.Array, None]:
-            x, targets = batch
-            layers = [layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)]
-            features = self._climb(layers, x, mask, key)
+            features, targets = batch
+            for depth, (layer, drop_key) in enumerate(
+                zip(layers_of(trained), noise.split(key, len(pretrained)), strict=True)
+            ):
+                kept = noise.uniform(drop_key, features.shape) >= self.dropout
+                features = jnp.where(kept, (features - origins[depth]) / (1 - self.dropout), 0)
+                features = self._encode_layer(depth, layer, features, mask)
             if self.fine_tune == "fisher":
                 return fisher_loss(features, targets, mask.sum()), state
-            scores = features @ trained["head"] + trained["head_bias"][None]
+            scores = (features - origins[-1]) @ trained["head"] + trained["head_bias"][None]
             return _HEAD_LOSSES[self.fine_tune](scores, targets), state
 
-        start = {
-            "encoders": [{name: layer[name] for name in ("weights", "bias")} for layer in params["layers"]],
-            "head": jnp.zeros((len(mask), targets.shape[1])),
-            "head_bias": jnp.zeros(targets.shape[1]),
-        }
+        encoders = [{name: layer[name] for name in ("weights", "bias")} for layer in map(moved, pretrained, origins)]
+        head = {"head": jnp.zeros((len(mask), targets.shape[1])), "head_bias": jnp.zeros(targets.shape[1])}
         batch_size = max(self.batch_size, _FISHER_BATCH) if self.fine_tune == "fisher" else self.batch_size
         tuner = self.replace(learning_rate=self.tune_rate, epochs=self.tune_epochs, batch_size=batch_size)
-        trained, losses = tuner.descend(key, loss, start, None, (x, targets))
-        layers = [layer | encoder for layer, encoder in zip(params["layers"], trained["encoders"], strict=True)]
+        trained, losses = tuner.descend(key, loss, {"encoders": encoders} | head, None, (x, targets))
+        layers = [moved(layer, -origin) for layer, origin in zip(layers_of(trained), origins, strict=False)]
         return Fit({"layers": layers}, losses)
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
@@ -130,15 +138,14 @@ class StackedAutoencoder(Autoencoder):
         widths = (math.prod(row_shape), *self.lower_widths, k)
         return 2.0 * sum(below * above for below, above in itertools.pairwise(widths))
 
-    def _climb(self, layers: list[Params], x: jax.Array, mask: jax.Array, key: jax.Array | None = None) -> jax.Array:
-        """Encodes through `layers`, with dropout if there is a key."""
+    def _climb(self, layers: list[Params], x: jax.Array, mask: jax.Array) -> jax.Array:
         for depth, layer in enumerate(layers):
-            if key is not None:
-                key, drop_key = noise.split(key)
-                x = jnp.where(noise.uniform(drop_key, x.shape) < self.dropout, 0, x / (1 - self.dropout))
-            units = mask if depth == len(self.lower_widths) else jnp.ones_like(layer["bias"])
-            x = self.autoencoder(depth).encode(layer, x, units)
+            x = self._encode_layer(depth, layer, x, mask)
         return x
+
+    def _encode_layer(self, depth: int, layer: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        is_top = depth == len(self.lower_widths)
+        return self.autoencoder(depth).encode(layer, x, mask if is_top else jnp.ones_like(layer["bias"]))
 
 
 @jax.jit

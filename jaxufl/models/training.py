@@ -21,6 +21,11 @@ _AUTO_STEPS = 1500
 _AUTO_EPOCHS = range(4, 150)
 
 
+def default_rate(n_features: int) -> float:
+    """Adam moves every weight by about the rate, so a unit's input moves by the rate times its number of weights."""
+    return min(0.01, 3 / n_features)
+
+
 def train(
     key: jax.Array,
     loss: Loss,
@@ -74,7 +79,7 @@ class Trained(Model):
     Attributes:
         optimizer: the name of an Optax optimizer, a function from a learning rate to one, or a finished
             one, which then ignores the rate and the schedule.
-        learning_rate: the rate at the start.
+        learning_rate: the rate at the start; by default 0.01, and less for rows of over 300 columns.
         schedule: "cosine" lowers the rate to zero over the run.
         momentum: for optimizers that have an argument of this name.
         epochs: by default enough for 1,500 steps, but from 4 to 150.
@@ -82,7 +87,7 @@ class Trained(Model):
     """
 
     optimizer: Optimizer = static("adam")
-    learning_rate: float = 0.01
+    learning_rate: float | None = None
     schedule: Literal["cosine", "constant"] = static("cosine")
     momentum: float = 0.9
     epochs: int | None = static(None)
@@ -104,17 +109,17 @@ class Trained(Model):
         """`train` with this model's settings."""
         n_rows = len(jax.tree.leaves(data)[0])
         epochs = self.n_epochs(n_rows)
-        optimizer = self._build_optimizer(epochs * math.ceil(n_rows / self.batch_size))
+        rate = default_rate(jax.tree.leaves(data)[0].shape[1]) if self.learning_rate is None else self.learning_rate
+        optimizer = self._build_optimizer(rate, epochs * math.ceil(n_rows / self.batch_size))
         return train(key, loss, params, state, data, optimizer, epochs, self.batch_size)
 
     def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
         return 10 * self.n_epochs(shape[0]) * shape[0] * self.encode_flops(shape[1:], k)
 
-    def _build_optimizer(self, n_steps: int) -> optax.GradientTransformation:
+    def _build_optimizer(self, rate: float, n_steps: int) -> optax.GradientTransformation:
         if isinstance(self.optimizer, optax.GradientTransformation):
             return self.optimizer
         build = getattr(optax, self.optimizer) if isinstance(self.optimizer, str) else self.optimizer
-        rate = self.learning_rate
         schedule = optax.cosine_decay_schedule(rate, n_steps) if self.schedule == "cosine" else rate
         if isinstance(self.optimizer, str) and "momentum" in inspect.signature(build).parameters:
             return build(schedule, momentum=self.momentum)

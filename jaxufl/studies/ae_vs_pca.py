@@ -50,6 +50,7 @@ POST_AUTOENCODER = Autoencoder(
     sparsity_memory=0.99,
     init_gain=4.0,
     random_bias=True,
+    center=False,
     optimizer="sgd",
     learning_rate=1.0,
     momentum=0.5,

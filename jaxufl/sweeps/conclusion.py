@@ -1,11 +1,13 @@
 """The end of a sweep: the chosen pipeline, its test scores by class, and the files that describe it."""
 
 import dataclasses
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
 
 from jaxufl.data import atomic_path, write_csv
 from jaxufl.estimators.pipeline import Pipeline
@@ -37,6 +39,11 @@ def conclude(run: Run, trial: Trial) -> SweepResult:
         summary["refit_on_all_labels"] = _may_refit(trial, row)
         if summary["refit_on_all_labels"]:
             pipeline = _refit_on_every_label(pipeline, row, trial, balanced=run.metric != "accuracy")
+        if not pipeline.trained_classifier().converged:
+            summary["notes"] = [
+                *summary["notes"],
+                "The saved model's SVM stopped before it converged: try a lower --c.",
+            ]
     if out is not None:
         _write_files(out, pipeline, trial, predictions, summary)
     return SweepResult(run.state.table, summary, pipeline)
@@ -64,7 +71,8 @@ def _refit_on_every_label(pipeline: Pipeline, row: Row, trial: Trial, balanced: 
     rows, scored = np.union1d(trial.split.labeled, trial.split.test), pipeline.trained_classifier()
     settings = SVMSettings(row.classifier, row.svm_scaling, balanced)  # type: ignore[arg-type]
     trainer = SVMTrainer(settings, pipeline.features(trial.rows(rows)), trial.dataset.y[rows], scored.n_classes)
-    classifier = trainer.fit(np.arange(len(rows)), row.c or 1.0, row.gamma or 1.0, start=scored)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # A note says so.
+        classifier = trainer.fit(np.arange(len(rows)), row.c or 1.0, row.gamma or 1.0, start=scored)
     return dataclasses.replace(pipeline, classifier=dataclasses.replace(classifier, sharpness=scored.sharpness))
 
 

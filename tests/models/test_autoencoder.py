@@ -78,6 +78,12 @@ def test_sparsity_brings_activations_to_their_target(digits):
     np.testing.assert_allclose(features.mean(0), 0.1, atol=0.02)
 
 
+def test_wide_bright_images_do_not_saturate_the_units(rng):
+    images = 0.6 + 0.04 * (rng.normal(size=(100, 5)) @ rng.normal(size=(5, 3000))).reshape(100, 50, 60)
+    model = jaxufl.Autoencoder(16).fit(images)
+    assert np.square(model.reconstruct(images) - images).mean() < 0.15 * images.var()
+
+
 def test_the_output_unit_suits_the_data(digits, blobs):
     assert jaxufl.Autoencoder(2, epochs=1).fit(digits[0]).model_.output == "sigmoid"
     assert jaxufl.Autoencoder(2, epochs=1).fit(blobs[0]).model_.output == "linear"

@@ -32,27 +32,32 @@ def drop(x: torch.Tensor) -> torch.Tensor:
 
 
 def pretrain(x: torch.Tensor, width: int) -> torch.nn.Linear:
-    layer, back = torch.nn.Linear(x.shape[1], width), torch.zeros(x.shape[1], requires_grad=True)
+    """An encoder of x - mean(x)."""
+    mean = x.mean(0)
+    layer, back = torch.nn.Linear(x.shape[1], width), mean.logit(1e-3).requires_grad_()
     torch.nn.init.xavier_uniform_(layer.weight)
     torch.nn.init.zeros_(layer.bias)
 
     def loss(rows: torch.Tensor) -> torch.Tensor:
         clean = x[rows]
-        logits = torch.addmm(back, layer(drop(clean)).sigmoid(), layer.weight)
+        logits = torch.addmm(back, layer(drop(clean - mean)).sigmoid(), layer.weight)
         return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
 
-    optimise([*layer.parameters(), back], loss, len(x), 0.01)
+    optimise([*layer.parameters(), back], loss, len(x), min(0.01, 3 / x.shape[1]))
     return layer
 
 
-def fine_tune(lower: torch.nn.Linear, top: torch.nn.Linear, x: torch.Tensor, y: torch.Tensor) -> None:
+def fine_tune(
+    lower: torch.nn.Linear, top: torch.nn.Linear, centred: torch.Tensor, middle: torch.Tensor, y: torch.Tensor
+) -> None:
     head = torch.nn.Linear(top.out_features, 10)
+    top_mean = top(lower(centred[::29]).sigmoid() - middle).sigmoid().mean(0).detach()
 
     def loss(rows: torch.Tensor) -> torch.Tensor:
-        code = top(drop(lower(drop(x[rows]) / 0.9).sigmoid()) / 0.9).sigmoid()
-        return functional.cross_entropy(head(code), y[rows], label_smoothing=0.1)
+        code = top(drop(lower(drop(centred[rows]) / 0.9).sigmoid() - middle) / 0.9).sigmoid()
+        return functional.cross_entropy(head(code - top_mean), y[rows], label_smoothing=0.1)
 
-    optimise([*lower.parameters(), *top.parameters(), *head.parameters()], loss, len(x), 0.005)
+    optimise([*lower.parameters(), *top.parameters(), *head.parameters()], loss, len(centred), 3 / 784)
 
 
 def main(ks: list[int]) -> None:
@@ -61,11 +66,14 @@ def main(ks: list[int]) -> None:
     images, labels = mnist()
     x, y = torch.from_numpy(images).flatten(1) / 255, torch.from_numpy(labels)
     shared = pretrain(x[:60_000], 256)
+    x -= x[:60_000].mean(0)
     below, scores = shared(x[:60_000]).sigmoid().detach(), []
+    middle = below.mean(0)
     for k in ks:
         lower, top = copy.deepcopy(shared), pretrain(below, k)
-        fine_tune(lower, top, x[:60_000], y[:60_000])
-        scores.append(centroid_accuracy(top(lower(x[50_000:]).sigmoid()).sigmoid().detach().numpy(), labels))
+        fine_tune(lower, top, x[:60_000], middle, y[:60_000])
+        features = top(lower(x[50_000:]).sigmoid() - middle).sigmoid()
+        scores.append(centroid_accuracy(features.detach().numpy(), labels))
     print(max(scores))
 
 
