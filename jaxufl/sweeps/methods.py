@@ -36,7 +36,7 @@ class Method:
 
 _CLUSTERS = {"init": "gaussian"}
 _SPARSE = {"sparsity": 1.0, "sparsity_target": 0.03, "weight_decay": 0.01, "batch_size": 256}
-_SPARSE_RBM = _SPARSE | {"sparsity": 0.5, "sparsity_target": 0.02, "weight_decay": 0.1, "sigma": 0.5}
+_SPARSE_RBM = _SPARSE | {"sparsity": 0.15, "sparsity_target": 0.02, "weight_decay": 0.001, "sigma": 0.5}
 _ATOMS = {"threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
 
 METHODS = {
