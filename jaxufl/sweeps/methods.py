@@ -36,7 +36,14 @@ class Method:
 
 _CLUSTERS = {"init": "gaussian"}
 _SPARSE = {"sparsity": 1.0, "sparsity_target": 0.03, "weight_decay": 0.01, "batch_size": 256}
-_SPARSE_RBM = _SPARSE | {"sparsity": 0.15, "sparsity_target": 0.02, "weight_decay": 0.001, "sigma": 0.5}
+_SPARSE_RBM = {
+    "sparsity": 0.5,
+    "sparsity_target": 0.01,
+    "weight_decay": 0.0,  # Decay silences most units of a large RBM.
+    "sigma": 0.5,
+    "learning_rate": 0.04,
+    "batch_size": 256,
+}
 _ATOMS = {"threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
 
 METHODS = {
