@@ -49,7 +49,7 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of everything that decides a score or a prediction."""
-        digest = hashlib.sha256(repr(self.recipe.to_json()).encode())
+        digest = hashlib.sha256()
         for array in (self.x, self.y, self.classes, self.is_test, self.groups):
             digest.update(repr(None if array is None else (array.dtype.str, array.shape)).encode())
             if array is not None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.metadata
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.plan import make_plan
 from jaxufl.sweeps.result import SweepResult
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.store import SUMMARY, open_state, write_json
+from jaxufl.sweeps.store import SUMMARY, digest, open_state, write_json
 from jaxufl.sweeps.summary import summarise
 from jaxufl.sweeps.trial import Trial
 
@@ -89,7 +90,10 @@ class Sweep:
         few = split.held_out and len(split.labeled) and len(split.test) < _FEW_TEST_ROWS
         fingerprint = dataset.fingerprint()
         shared = {name: getattr(options, name) for name in ("seed", "n_labeled", "test_fraction", "split")}
-        state = open_state(out, {"data set": fingerprint, "metric": metric} | shared)
+        # Renaming a column changes no number, but a saved model would still ask for the old name.
+        naming = digest(json.dumps(dataset.recipe.to_json()))
+        identity = {"data set": fingerprint, "naming of columns and categories": naming, "metric": metric}
+        state = open_state(out, identity | shared)
         # Rows are compared over the same repeats, so new ones get as many as the folder's have.
         stored = max((row.repeat + 1 for row in state.listed_rows), default=0)
         self.repeats = max(options.repeats or (_REPEATS_WITH_FEW if few else 1), stored)

@@ -113,7 +113,7 @@ class Store:
 
     def row_path(self, method: str, k: int) -> Path | None:
         """Where the first repeat's pipeline for this method and K is kept. Labels are users' text, not file names."""
-        stem = method if method.isascii() and method.isidentifier() and method.islower() else _digest(method)
+        stem = method if method.isascii() and method.isidentifier() and method.islower() else digest(method)
         return None if self.out is None else self.out / "models" / f"{stem}-{k}.npz"
 
     def _write(self) -> None:
@@ -132,5 +132,5 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -125,7 +125,7 @@ def test_renamed_columns_and_unnamed_optimizers_are_another_run(blobs, tmp_path)
         )
 
     sweep("abcdef", 0.1)
-    with pytest.raises(ValueError, match="another data set"):
+    with pytest.raises(ValueError, match="another naming of columns"):
         sweep("abcdeg", 0.1)
     with pytest.raises(ValueError, match=r"another Autoencoder\.optimizer"):
         sweep("abcdef", 0.001)

@@ -38,7 +38,9 @@ def _read_matlab(path: Path) -> dict[str, np.ndarray]:
 
     if matlab.matfile_version(path)[0] == 2:
         return _read_matlab_hdf5(path)
-    return {name: _from_matlab(value) for name, value in loadmat(path).items() if not name.startswith("__")}
+    return {
+        name: _from_matlab(value) for name, value in loadmat(path, spmatrix=False).items() if not name.startswith("__")
+    }
 
 
 def _from_matlab(value: Any) -> np.ndarray:
