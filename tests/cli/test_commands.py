@@ -15,7 +15,9 @@ from jaxufl.cli import script
 from jaxufl.cli.main import main
 
 QUICK = ["--methods=pca", "--ks=2:6:2", "--repeats=1"]
-JAXUFL = [sys.executable, "-m", "jaxufl"]
+# A process started in the background inherits "ignore Ctrl-C", so the handler is put back first.
+INTERRUPTIBLE = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import jaxufl.__main__"
+JAXUFL = [sys.executable, "-c", INTERRUPTIBLE]
 
 
 @pytest.fixture(autouse=True)

@@ -74,13 +74,13 @@ def test_a_linear_autoencoder_comes_close_to_pca(digits):
 
 
 def test_sparsity_brings_activations_to_their_target(digits):
-    features = jaxufl.Autoencoder(30, sparsity=20.0, sparsity_target=0.1).fit_transform(digits[0])
+    features = jaxufl.Autoencoder(30, sparsity=20.0, sparsity_target=0.1, epochs=600).fit_transform(digits[0])
     np.testing.assert_allclose(features.mean(0), 0.1, atol=0.02)
 
 
 def test_wide_bright_images_do_not_saturate_the_units(rng):
     images = 0.6 + 0.04 * (rng.normal(size=(100, 5)) @ rng.normal(size=(5, 3000))).reshape(100, 50, 60)
-    model = jaxufl.Autoencoder(16).fit(images)
+    model = jaxufl.Autoencoder(16, epochs=600).fit(images)
     assert np.square(model.reconstruct(images) - images).mean() < 0.15 * images.var()
 
 
