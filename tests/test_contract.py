@@ -22,6 +22,7 @@ OTHERS = {
     "elm_hidden": jaxufl.ELM(form="hidden"),
     "elm_supervised": jaxufl.ELM(form="supervised"),
     "patches": jaxufl.PatchFeatures(learner=jaxufl.KMeans(max_passes=3), patch=2, n_patches=200),
+    "two_layers": jaxufl.PatchFeatures(learner=jaxufl.Dictionary(), patch=1, hidden=4, n_patches=200, whitening="zca"),
 }
 FIRST_STEPS = {name: method.steps[0] for name, method in METHODS.items() if len(method.steps) == 1} | OTHERS
 FIRST_STEPS["fisher_sae"] = METHODS["fisher_sae"].steps[0]
@@ -29,6 +30,8 @@ FIRST_STEPS["fisher_sae"] = METHODS["fisher_sae"].steps[0]
 
 def quick(estimator, **settings):
     short = {name: value for name, value in SHORT.items() if name in estimator.get_params(deep=False)}
+    if isinstance(estimator, jaxufl.PatchFeatures):
+        del short["hidden"]
     return clone(estimator).set_params(**short | settings)
 
 
@@ -89,7 +92,8 @@ def test_training_compiles_once_for_each_width(estimator, problem):
     batched.fit_batch.clear_cache()
     for seed in (0, 1):
         fit_together([clone(estimator).set_params(n_components=k, random_state=seed) for k in (2, 3, 4, 70)], x, y)
-    assert batched.fit_batch._cache_size() == 2
+    has_lower_layer = isinstance(estimator, jaxufl.PatchFeatures) and estimator.hidden is not None
+    assert batched.fit_batch._cache_size() == 2 + has_lower_layer
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -95,5 +95,7 @@ def _describe(values: flags.FlagValues) -> str:
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    print(message, file=sys.stderr)
+    print(message, file=sys.stderr, flush=True)
+    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+        os._exit(status)  # A tidy exit would wait minutes for the other hosts, which are waiting for this one.
     sys.exit(status)

@@ -1,49 +1,20 @@
-"""Rows in chunks: few compiled shapes, bounded memory, and no needless copies."""
+"""Rows in chunks for a device: few compiled shapes, and bounded memory."""
 
-import math
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import Rows, row_slices
+from jaxufl.compute.devices import working_floats
 from jaxufl.compute.threads import thread_map
 
 Tree = TypeVar("Tree")
 
-_ALIGNMENT = 64  # A CPU device shares a NumPy array's memory only at this alignment.
 _SIZES = (1, 8, 64, 512, 4096)
-
-
-class Rows(Protocol):
-    """An array, or anything that yields one when indexed."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    def __len__(self) -> int: ...
-    def __getitem__(self, index: Any) -> Any: ...
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
-
-
-def working_floats() -> int:
-    """How many floats a step should hold at once: what a CPU caches, or what fills an accelerator."""
-    return 1 << 20 if on_cpu() else 1 << 27
-
-
-def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
-    """An uninitialised float32 array that JAX can read on a CPU without copying it."""
-    size = 4 * math.prod(shape)
-    buffer = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -buffer.ctypes.data % _ALIGNMENT
-    return buffer[start : start + size].view(np.float32).reshape(shape)
-
-
-def row_slices(n_rows: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def pad_rows(x: np.ndarray, n_rows: int) -> np.ndarray:
@@ -51,11 +22,14 @@ def pad_rows(x: np.ndarray, n_rows: int) -> np.ndarray:
     return x if len(x) == n_rows else np.concatenate([x, np.zeros((n_rows - len(x), *x.shape[1:]), x.dtype)])
 
 
-def map_rows(function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_row: int = 1) -> np.ndarray:
-    """Applies a row-wise function to chunks of one of five sizes, so that it compiles five times at most."""
+def map_rows(
+    function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_row: int = 1, n_devices: int = 1
+) -> np.ndarray:
+    """Applies a row-wise function to chunks of one of five sizes a device, so that it compiles five times at most."""
+    share = len(x) // n_devices
     # At least four chunks, unless they are tiny, so that the padding of the last one is a small share.
-    most = min(max(len(x) // 4, min(len(x), 64)), 4 * working_floats() // floats_per_row)
-    size = max(size for size in _SIZES if size <= max(most, 1))
+    most = min(max(share // 4, min(share, 64)), 4 * working_floats() // floats_per_row)
+    size = n_devices * max(size for size in _SIZES if size <= max(most, 1))
 
     def apply(rows: slice) -> np.ndarray:
         return function(pad_rows(np.asarray(x[rows]), size))[: rows.stop - rows.start]
@@ -63,7 +37,7 @@ def map_rows(function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_r
     # The first chunk runs alone: it compiles the function and reveals the shape of the result.
     first, *rest = row_slices(len(x), size)
     head = apply(first)
-    result = aligned_empty((len(x), *head.shape[1:]))
+    result = memory.empty((len(x), *head.shape[1:]))
     result[first] = head
     thread_map(lambda rows: np.copyto(result[rows], apply(rows)), rest)
     return result

@@ -1,14 +1,149 @@
-"""How much memory a job may count on."""
+"""Large arrays under a memory limit. Those that do not fit lie in unnamed files, and are read through the page cache.
 
+A mapped file is an ordinary array to NumPy and, on a CPU, to XLA, so nothing above this module streams by hand.
+"""
+
+import contextlib
+import ctypes
+import math
+import mmap
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import platformdirs
 import psutil
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CONTAINER = Path("/sys/fs/cgroup")
+_ALIGNMENT = 64  # A CPU device shares a NumPy array's memory only at this alignment.
+_SMALL_BYTES = 1 << 22  # Smaller arrays are not counted.
+_DEFAULT_SHARE = 0.8
+# Of the limit: the arrays that stay in memory, and the pages of those that do not. The rest is working space.
+_HELD_SHARE, _PAGES_SHARE = 0.6, 0.1
+_SECONDS_BETWEEN_LOOKS = 0.002
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+_limit: int | None = None
+_held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
+_mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+_mutex = threading.RLock()
+_is_trimming = False
 
 
 def available_bytes() -> int:
     """Free memory, or what this process has left of its container's limit if that is less."""
     free = psutil.virtual_memory().available
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
+    for file in (_CONTAINER / "memory.max", _CONTAINER / "memory/memory.limit_in_bytes"):  # cgroup 2, and 1.
+        if file.exists() and (text := file.read_text().strip()).isdigit():
+            free = min(free, int(text) - psutil.Process().memory_info().rss)
+    return free
+
+
+@contextlib.contextmanager
+def limited(n_bytes: int | None) -> Iterator[None]:
+    """Sets the limit for the whole process. None leaves it as it is."""
+    global _limit
+    before, _limit = _limit, n_bytes or _limit
+    try:
+        yield
+    finally:
+        _limit = before
+
+
+def limit() -> int:
+    """The bytes that data, features and training may take; by default most of what is free."""
+    return _limit or int(_DEFAULT_SHARE * (available_bytes() + held_bytes()))
+
+
+def fits(n_bytes: int) -> bool:
+    """Whether one more array of this size may be held in memory."""
+    return n_bytes < _SMALL_BYTES or held_bytes() + n_bytes <= _HELD_SHARE * limit()
+
+
+def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+    """An uninitialised array, in memory if it fits, that JAX can read on a CPU without copying it."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    with _mutex:
+        if not fits(size):
+            return _on_disk(size).view(dtype).reshape(shape)
+        buffer = np.empty(size + _ALIGNMENT, np.uint8)
+        if size >= _SMALL_BYTES:
+            _held[id(buffer)] = buffer
+    start = -buffer.ctypes.data % _ALIGNMENT
+    return buffer[start : start + size].view(dtype).reshape(shape)
+
+
+def watch(x: Any) -> None:
+    """Keeps the pages of a memory-mapped array that does not fit within the limit too."""
+    while isinstance(x, np.ndarray) and not isinstance(x.base, mmap.mmap):
+        x = x.base
+    # Changes to a copy-on-write map live only in its pages, and would be lost with them.
+    if isinstance(x, np.memmap) and isinstance(x.base, mmap.mmap) and x.mode != "c" and not fits(x.nbytes):
+        _start_trimming(x.base)
+
+
+def held_bytes() -> int:
+    with _mutex:
+        return sum(buffer.nbytes for buffer in _held.values())
+
+
+def _on_disk(size: int) -> np.ndarray:
+    # The system's temporary folder is often itself in memory.
+    folder = os.environ.get("TMPDIR") or platformdirs.user_cache_dir("jaxufl", ensure_exists=True)
+    # Asked for more than it has, a file system fills up before it refuses.
+    if size > _DEFAULT_SHARE * shutil.disk_usage(folder).free:
+        raise OSError(
+            f"{size / 1e9:,.2f} GB do not fit in memory, nor in {folder}. Set TMPDIR to a folder with more room."
+        )
+    with tempfile.TemporaryFile(dir=folder) as file:
+        # Without its blocks reserved, a mapped file kills the process when the disk fills.
+        os.posix_fallocate(file.fileno(), 0, size) if sys.platform == "linux" else file.truncate(size)
+        mapping = mmap.mmap(file.fileno(), size)
+    _start_trimming(mapping)
+    return np.frombuffer(mapping, np.uint8)
+
+
+def _start_trimming(mapping: mmap.mmap) -> None:
+    global _is_trimming
+    with _mutex:
+        _mappings.add(mapping)
+        if sys.platform == "linux" and not _is_trimming:
+            _is_trimming = True
+            threading.Thread(target=_trim, args=(_PAGES_SHARE * limit(),), daemon=True).start()
+
+
+def _trim(most_bytes: float) -> None:
+    """Hands mapped pages back to the page cache whenever they pass `most_bytes`, until no mapping is left.
+
+    Linux would do so only when memory runs out, and until then counts them against the process.
+    """
+    global _is_trimming
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc would keep up to 64 MB idle for each thread.
+        mallopt(_M_MMAP_THRESHOLD, _SMALL_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _SMALL_BYTES)
+    process, floor = psutil.Process(), 0
+    while True:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        if process.memory_info().shared - floor > most_bytes:
+            _drop_pages()
+            floor = process.memory_info().shared  # What is left is code.
+        with _mutex:
+            if not _mappings:
+                _is_trimming = False
+                return
+
+
+def _drop_pages() -> None:
+    with _mutex:
+        mappings = list(_mappings)
+    for mapping in mappings:
+        with contextlib.suppress(ValueError):  # Its owner has closed it.
+            mapping.madvise(mmap.MADV_DONTNEED)

@@ -5,6 +5,8 @@ The width depends on K alone, so a fit is the same whichever other K share its p
 
 import numpy as np
 
+from jaxufl.compute.blocks import contiguous
+
 _STEPS_PER_DOUBLING = 16
 
 
@@ -32,4 +34,4 @@ def first_units(features: np.ndarray, k: int, width: int) -> np.ndarray:
     if k == width:
         return features
     runs = features.shape[1] // width
-    return features.reshape(len(features), runs, width)[:, :, :k].reshape(len(features), runs * k)
+    return contiguous(features.reshape(len(features), runs, width)[:, :, :k]).reshape(len(features), runs * k)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from jaxufl.compute import blocks
 from jaxufl.data.recipe import Recipe
 
 
@@ -40,13 +42,15 @@ class Dataset:
     def take(self, rows: np.ndarray | slice) -> Dataset:
         """The data set of these rows alone, with the same classes."""
         kept = np.arange(len(self.x))[rows]
-        per_row = {name: getattr(self, name) for name in ("x", "y", "is_test", "groups", "ids")}
+        per_row = {name: getattr(self, name) for name in ("y", "is_test", "groups", "ids")}
         return replace(
             self,
+            x=blocks.take(self.x, kept),
             folds=tuple(np.flatnonzero(np.isin(kept, fold)) for fold in self.folds),
             **{name: values[rows] for name, values in per_row.items() if values is not None},
         )
 
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that decides a score or a prediction."""
         digest = hashlib.sha256()

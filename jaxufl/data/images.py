@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxufl.compute import blocks, memory
+
 _CHANNEL_COUNTS = (1, 2, 3, 4)
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
@@ -22,9 +24,9 @@ def as_images(x: np.ndarray, row_shape: Sequence[int] | None = None, column_majo
         x = x[..., None]
     if x.shape[1] in _CHANNEL_COUNTS and x.shape[3] not in _CHANNEL_COUNTS and row_shape is None:
         x = np.moveaxis(x, 1, 3)
-    if x.dtype != np.uint8 and not np.isfinite(x).all():
+    if x.dtype != np.uint8 and not np.isfinite([x.min(), x.max()]).all():
         raise ValueError("The images have missing or infinite pixels. Fill them in first.")
-    return np.ascontiguousarray(x, dtype=np.uint8 if x.dtype == np.uint8 else np.float32)
+    return blocks.contiguous(x, np.uint8 if x.dtype == np.uint8 else np.float32)
 
 
 def scaled_shape(shape: Sequence[int], longer_side: int | None) -> tuple[int, int, int]:
@@ -42,17 +44,21 @@ def conform(images: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     if images.shape[3] == channels:
         return images
     if (images.shape[3], channels) == (1, 3):
-        return np.repeat(images, 3, axis=3)
+        return blocks.mapped(lambda grey: np.repeat(grey, 3, axis=3), images)
     if (images.shape[3], channels) == (3, 1):
-        grey = (images @ _LUMA)[..., None]
-        return grey.round().astype(np.uint8) if images.dtype == np.uint8 else grey
+        return blocks.mapped(_to_grey, images)
     raise ValueError(f"The images have {images.shape[3]} channels, but the training images had {channels}.")
+
+
+def _to_grey(images: np.ndarray) -> np.ndarray:
+    grey = (images @ _LUMA)[..., None]
+    return grey.round().astype(np.uint8) if images.dtype == np.uint8 else grey
 
 
 def _resize(images: np.ndarray, height: int, width: int) -> np.ndarray:
     from PIL import Image
 
-    resized = np.empty((len(images), height, width, images.shape[3]), images.dtype)
+    resized = memory.empty((len(images), height, width, images.shape[3]), images.dtype)
     # Plane by plane, since Pillow has no mode for stereo pairs or for float colour.
     for index, channel in np.ndindex(len(images), images.shape[3]):
         plane = Image.fromarray(images[index, :, :, channel])

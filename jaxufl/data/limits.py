@@ -1,7 +1,7 @@
 """Sizes beyond which input is refused before it is read."""
 
 MAX_PIXELS = 150_000_000
-MAX_UNPACKED_BYTES = 16 * 2**30
+MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_CLASSES = 10_000
 MAX_CATEGORIES = 200
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxufl.compute import blocks
 from jaxufl.data import images, labels, limits, sources
 from jaxufl.data.coded import Coded
 from jaxufl.data.dataset import Dataset
@@ -121,7 +122,7 @@ def _assemble(
         notes.append(f"{n_unlabeled:,} rows have no label: they can train the features but not the classifier.")
     dataset = Dataset(
         name=name or "data",
-        x=np.ascontiguousarray(rows.x),
+        x=blocks.contiguous(rows.x),
         y=y,
         classes=classes,
         is_test=rows.is_test,
@@ -154,7 +155,7 @@ def _value_notes(x: np.ndarray, recipe: Recipe) -> list[str]:
         return [f"Images are resized to {x.shape[2]}x{x.shape[1]} pixels."] if is_resized else []
     names = recipe.feature_names
     notes = missing_code_notes(x, names)
-    if x.dtype.kind == "f" and (gaps := np.isnan(x).any(axis=0)).any():
+    if x.dtype.kind == "f" and (gaps := np.isnan(x.min(axis=0))).any():
         columns = recipe.layout.source_names if recipe.layout else names
         incomplete = dict.fromkeys(columns[column] for column in np.flatnonzero(gaps))
         notes.append(f"Missing cells in {listing(incomplete)} are filled with the training rows' means.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxufl.compute import blocks, memory
 from jaxufl.data.text import MISSING_MARKS, fold
 
 _BLANKS = MISSING_MARKS | {"none", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"}
@@ -76,16 +77,19 @@ def as_numbers(values: Any) -> np.ndarray:
             raise ValueError(f"The array must hold numbers ({error}). Pass text columns in a table.") from error
     if x.dtype.kind not in "biuf":
         raise ValueError(f"The array must hold real numbers, not {x.dtype}.")
-    return x.astype(np.uint8 if x.dtype == bool else x.dtype.newbyteorder("="), copy=False)
+    memory.watch(x)
+    dtype = np.uint8 if x.dtype == bool else x.dtype.newbyteorder("=")
+    return x if x.dtype == dtype or not x.ndim else blocks.contiguous(x, dtype)
 
 
 def blank_out(x: np.ndarray, missing_values: Sequence[str]) -> np.ndarray:
     """A table with NaN for its `missing_values`; infinite values are refused."""
     codes = [value for text in missing_values if (value := parse(text, ".")) is not None]
-    if codes and (is_missing := np.isin(x, codes)).any():
-        x = np.where(is_missing, np.nan, x)
-    if x.dtype.kind == "f" and np.isinf(x).any():
-        row, column = np.argwhere(np.isinf(x))[0]
+    if codes and blocks.any_rows(lambda rows: np.isin(rows, codes), x).any():
+        x = blocks.mapped(lambda rows: np.where(np.isin(rows, codes), np.nan, rows), x)
+    if x.dtype.kind == "f" and (is_infinite := blocks.any_rows(np.isinf, x)).any():
+        row = is_infinite.argmax()
+        column = np.isinf(x[row]).argmax()
         raise ValueError(
             f"Feature {column + 1} of row {row + 1} is infinite. Correct it, or pass --missing_values={x[row, column]}."
         )

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from jaxufl.compute.blocks import blocks
 from jaxufl.data.text import listing
 
 _SAMPLE_ROWS = 500
@@ -36,8 +37,12 @@ class Ranges:
         small_row = float(min(np.quantile(sizes, 0.05), np.median(sizes) / 3))
         if x.ndim > 2:
             return cls((), (float(x.min()),), (float(x.max()),), small_row)
-        is_present = ~np.isnan(x)
-        mean = x.sum(axis=0, where=is_present, dtype=np.float64) / np.maximum(is_present.sum(axis=0), 1)
+        sums, counts = np.zeros((2, x.shape[1]))
+        for rows in blocks(x.shape):
+            is_present = ~np.isnan(x[rows])
+            sums += x[rows].sum(axis=0, where=is_present, dtype=np.float64)
+            counts += is_present.sum(axis=0)
+        mean = sums / np.maximum(counts, 1)
         low, high = _extremes(x, axis=None if x.dtype == np.uint8 else 0)
         return cls(tuple(mean.tolist()), tuple(low.tolist()), tuple(high.tolist()), small_row)
 

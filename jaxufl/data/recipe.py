@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxufl.compute import blocks
 from jaxufl.data import images, labels, sources
 from jaxufl.data.layout import Layout
 from jaxufl.data.numbers import blank_out
@@ -78,11 +79,12 @@ class Recipe:
 
     def fill(self, x: np.ndarray) -> np.ndarray:
         """`x` with its missing cells set to their columns' training means; `x` itself if it has none."""
-        if x.ndim > 2 or x.dtype.kind != "f" or not (is_missing := np.isnan(x)).any():
+        if x.ndim > 2 or x.dtype.kind != "f" or not np.isnan(x.min(initial=0)):
             return x
         if self.ranges is None:
             raise ValueError("Missing cells can only be filled by a recipe that was fitted.")
-        return np.where(is_missing, np.array(self.ranges.mean, dtype=x.dtype), x)
+        means = np.array(self.ranges.mean, dtype=x.dtype)
+        return blocks.mapped(lambda rows: np.where(np.isnan(rows), means, rows), x)
 
     def apply(self, X: Any) -> np.ndarray:
         """Finished rows from a DataFrame, a table of numbers, or images, flat or not."""
@@ -94,7 +96,7 @@ class Recipe:
         x = self.conform(samples)
         notes = list(samples.notes)
         if (filled := self.fill(x)) is not x:
-            notes.append(f"{np.isnan(x).any(axis=1).sum():,} rows had missing cells, filled with training means.")
+            notes.append(f"{np.isnan(x.min(axis=1)).sum():,} rows had missing cells, filled with training means.")
         if samples.labels and self.classes:
             values, is_labeled = labels.match(samples.labels, self.classes, self.unscored)
             present = set(values[is_labeled].tolist())

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxufl.compute import blocks
 from jaxufl.data.coded import Coded
 from jaxufl.data.layout import Layout
 
@@ -50,7 +51,7 @@ class Samples:
     def take(self, rows: np.ndarray) -> Samples:
         return replace(
             self,
-            x=self.x[rows],
+            x=blocks.take(self.x, rows),
             labels=self.labels and self.labels.take(rows),
             groups=self.groups and self.groups.take(rows),
             ids=None if self.ids is None else self.ids[rows],
@@ -77,7 +78,7 @@ def joined(parts: Sequence[Samples]) -> Samples:
     if len(parts) == 1:
         return parts[0]
     return Samples(
-        x=np.concatenate([part.x for part in parts]),
+        x=blocks.concatenate([part.x for part in parts]),
         labels=join("labels", Coded.blank, Coded.joined),
         groups=join("groups", Coded.blank, Coded.joined),
         ids=join("ids", lambda n_rows: np.full(n_rows, ""), np.concatenate),

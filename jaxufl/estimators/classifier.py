@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from jaxufl.compute.chunks import row_slices
+from jaxufl.compute.blocks import blocks
 from jaxufl.estimators.scaling import Scaling
 
 _BLOCK_VALUES = 1 << 21
@@ -36,16 +36,16 @@ class Classifier:
     gamma: float = 0.0
     sharpness: float = 1.0
 
-    def scores(self, features: np.ndarray) -> np.ndarray:
-        """(rows, n_classes); each row's highest score is its predicted class."""
-        scores = np.full((len(features), self.n_classes), _NEVER)
+    def scores(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """(rows, n_classes), by default for all rows; each row's highest score is its predicted class."""
+        scores = np.full((len(features if rows is None else rows), self.n_classes), _NEVER)
         widest = max(features.shape[1], *self.weights.shape, len(self.codes) ** 2)
-        for rows in row_slices(len(features), max(1, _BLOCK_VALUES // widest)):
-            basis = (features[rows] - self.scaling.offset) / self.scaling.scale
+        for part in blocks((len(scores), widest), _BLOCK_VALUES):
+            basis = (features[part if rows is None else rows[part]] - self.scaling.offset) / self.scaling.scale
             if self.support is not None:
                 basis = np.exp(-self.gamma * squared_distances(basis, self.support))
             decisions = self.weights @ basis.T + self.intercepts[:, None]
-            scores[rows, self.codes] = (_duel_scores(decisions, len(self.codes)) if self.pairwise else decisions).T
+            scores[part, self.codes] = (_duel_scores(decisions, len(self.codes)) if self.pairwise else decisions).T
         return scores
 
     def predict(self, features: np.ndarray) -> np.ndarray:

@@ -12,12 +12,16 @@ from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxufl.compute.chunks import Rows, map_rows
+from jaxufl.compute import devices, memory
+from jaxufl.compute.blocks import Rows
+from jaxufl.compute.chunks import map_rows
+from jaxufl.compute.devices import SPLIT, WHOLE
 from jaxufl.compute.widths import unit_mask
 from jaxufl.estimators.scaling import Scaled, Scaling, fit_scaling
 from jaxufl.models.base import Fit, Model, Params
@@ -25,6 +29,7 @@ from jaxufl.models.batched import fit_many, refine_many
 
 # Costly rows go in smaller chunks, so that threads share them evenly and little is spent on padding.
 _FLOPS_PER_FLOAT = 8192
+_ROWS_A_DEVICE = 64  # Fewer are not worth sharing out.
 
 
 class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -136,16 +141,17 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _apply(self, verb: str, scaled: Rows) -> np.ndarray:
         model, k = self.model_, self.n_components_
-        arguments = (model, self.params_, unit_mask(k))
+        n_devices = len(devices.current()) if len(scaled) >= _ROWS_A_DEVICE * len(devices.current()) else 1
+        arguments, mesh = (model, self.params_, unit_mask(k)), devices.mesh(n_devices)
         if len(scaled) > 1:
-            arguments = jax.device_put(arguments)
+            arguments = devices.replicated(arguments, mesh)
 
         def on_chunk(rows: np.ndarray) -> np.ndarray:
-            result = np.asarray(_call(verb, *arguments, rows))
+            result = np.asarray(_call(verb, mesh, *arguments, rows))
             return model.trim(result, k) if verb == "encode" else result
 
         work = model.encode_flops(scaled.shape[1:], k) / _FLOPS_PER_FLOAT
-        return map_rows(on_chunk, scaled, int(max(work, math.prod(scaled.shape[1:]) + model.n_outputs(k))))
+        return map_rows(on_chunk, scaled, int(max(work, math.prod(scaled.shape[1:]) + model.n_outputs(k))), n_devices)
 
     def _adopt(self, model: Model, k: int, fit: Fit, scaling: Scaling, input_shape: tuple[int, ...]) -> None:
         self.model_, self.n_components_, self.scaling_, self.input_shape_ = model, k, scaling, input_shape
@@ -223,14 +229,15 @@ def as_table(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     """X as the table that scikit-learn validates, and (height, width, channels) if it held images."""
     if not hasattr(X, "shape"):
         X = np.asarray(X)
+    memory.watch(X)
     if len(X.shape) not in (3, 4):
         return X, None
     return np.asarray(X).reshape(len(X), -1), (*X.shape[1:], 1)[:3]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _call(verb: str, model: Model, params: Params, mask: jax.Array, x: jax.Array) -> jax.Array:
-    return getattr(model, verb)(params, x, mask)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _call(verb: str, mesh: Mesh | None, model: Model, params: Params, mask: jax.Array, x: jax.Array) -> jax.Array:
+    return devices.sharded(getattr(type(model), verb), mesh, WHOLE, WHOLE, SPLIT, WHOLE)(model, params, x, mask)
 
 
 def _key(random_state: Any) -> jax.Array:

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxufl.compute.chunks import aligned_empty, row_slices
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import blocks
 from jaxufl.compute.threads import thread_map
-
-_BLOCK_VALUES = 1 << 18
 
 
 class Scaling(NamedTuple):
@@ -17,12 +16,12 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        scaled = aligned_empty(x.shape)
+        scaled = memory.empty(x.shape)
 
         def fill(rows: slice) -> None:
             np.divide(x[rows] - self.offset, self.scale, out=scaled[rows], casting="same_kind")
 
-        thread_map(fill, _blocks(x))
+        thread_map(fill, blocks(x.shape))
         return scaled
 
     def invert(self, scaled: np.ndarray) -> np.ndarray:
@@ -65,9 +64,9 @@ def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
 
 def column_moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and variance, without a temporary of x's size."""
-    mean = sum(x[rows].sum(0, dtype=np.float64) for rows in _blocks(x)) / len(x)
+    mean = sum(x[rows].sum(0, dtype=np.float64) for rows in blocks(x.shape)) / len(x)
     squares = np.zeros(x.shape[1])
-    for rows in _blocks(x):
+    for rows in blocks(x.shape):
         centred = x[rows] - mean
         squares += np.einsum("ij,ij->j", centred, centred)
     return np.asarray(mean), squares / len(x)
@@ -76,7 +75,3 @@ def column_moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _holds_intensities(low: np.ndarray, high: np.ndarray) -> bool:
     """Whether most columns start at the same floor and span most of the same range."""
     return bool(np.mean((low == low.min()) & (high - low > (high.max() - low.min()) / 2)) > 0.5)
-
-
-def _blocks(x: np.ndarray) -> list[slice]:
-    return row_slices(len(x), max(1, _BLOCK_VALUES * len(x) // max(x.size, 1)))

@@ -5,7 +5,7 @@ import os
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -30,10 +30,14 @@ def save(model: Pipeline | Learner | LinearSVM, path: str | os.PathLike) -> None
         raise ValueError(f"save takes result.best or one of jaxufl's estimators, not {type(model).__name__}.")
     if not isinstance(model, Pipeline):
         check_is_fitted(model)
-    arrays: dict[str, Any] = {}
-    description = json.dumps({"format": "jaxufl", "version": FORMAT_VERSION, "model": _pack(model, arrays)})
     with atomic_path(Path(path)) as temporary, temporary.open("wb") as file:
-        np.savez(file, description=np.frombuffer(description.encode(), np.uint8), **arrays)
+        write(model, file)
+
+
+def write(value: Any, file: IO[bytes]) -> None:
+    arrays: dict[str, Any] = {}
+    description = json.dumps({"format": "jaxufl", "version": FORMAT_VERSION, "model": _pack(value, arrays)})
+    np.savez(file, description=np.frombuffer(description.encode(), np.uint8), **arrays)
 
 
 def can_save(pipeline: Pipeline) -> bool:
@@ -43,19 +47,24 @@ def can_save(pipeline: Pipeline) -> bool:
 
 def load(path: str | os.PathLike) -> Any:
     """Reads what `save` wrote."""
+    with Path(path).open("rb") as file:
+        return read(file, path)
+
+
+def read(file: IO[bytes], name: object) -> Any:
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         description = json.loads(arrays["description"].tobytes())
         version = description["version"]
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"{path} is not a jaxufl model file, or it is damaged: {error}") from error
+        raise ValueError(f"{name} is not a jaxufl model file, or it is damaged: {error}") from error
     if version != FORMAT_VERSION:
-        raise ValueError(f"{path} has format {version}; this jaxufl reads format {FORMAT_VERSION}. Upgrade jaxufl.")
+        raise ValueError(f"{name} has format {version}; this jaxufl reads format {FORMAT_VERSION}. Upgrade jaxufl.")
     try:
         return _unpack(description["model"], arrays)
     except (KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"{path} is damaged, or was written by a newer jaxufl: {error!r}") from error
+        raise ValueError(f"{name} is damaged, or was written by a newer jaxufl: {error!r}") from error
 
 
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:

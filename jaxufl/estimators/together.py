@@ -36,6 +36,10 @@ def identity_before_labels(transformer: Transformer) -> Hashable:
     return _fingerprint(transformer, lambda model: (model.before_labels(), transformer.n_components))
 
 
+def is_nested(transformer: Transformer) -> bool:
+    return isinstance(transformer, Learner) and transformer.to_model().nested
+
+
 def uses_labels(transformer: Transformer) -> bool:
     return bool(get_tags(transformer).target_tags.required)
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import Rows
+from jaxufl.compute.blocks import Rows
 from jaxufl.models.base import Fit, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained

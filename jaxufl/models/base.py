@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxufl.compute.chunks import Rows
+from jaxufl.compute.blocks import Rows
 from jaxufl.compute.widths import first_units, padded_width
 
 Params = dict[str, Any]
@@ -134,8 +134,12 @@ class Model(struct.PyTreeNode):
         return 20 * shape[0] * self.encode_flops(shape[1:], k)
 
     def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
-        """Host: the rough memory of a fit: the rows, and the weights with their gradients and moments."""
-        return 4.0 * math.prod(shape) + 16 * self.encode_flops(shape[1:], k)
+        """Host: the rough memory of a fit beside its rows: the weights, with their gradients and moments."""
+        return 16 * self.encode_flops(shape[1:], k)
+
+    def training_floats(self, shape: tuple[int, ...]) -> int:
+        """Host: the size of the rows that `prepare` hands to the device, for planning."""
+        return math.prod(shape)
 
 
 def _check_setting(name: str, value: Any, hint: Any) -> None:

@@ -1,13 +1,17 @@
 """Many fits in few programs: those that share a width and their static settings are vmapped together."""
 
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
-from jaxufl.compute.chunks import Rows, row_slices, working_floats
+from jaxufl.compute import devices
+from jaxufl.compute.blocks import Rows, row_slices
+from jaxufl.compute.devices import SPLIT, WHOLE
 from jaxufl.compute.groups import grouped
 from jaxufl.compute.threads import thread_map
 from jaxufl.compute.widths import padded_width, unit_mask
@@ -16,29 +20,45 @@ from jaxufl.models.base import Fit, Model, Params
 Job = tuple[Model, int]
 
 
-@jax.jit
-def fit_batch(models: Model, key: jax.Array, data: Any, masks: jax.Array) -> Fit:
+class _Batch(NamedTuple):
+    models: Model
+    members: list[int]
+    mesh: Mesh | None
+
+
+@functools.partial(jax.jit, static_argnames="mesh")
+def fit_batch(models: Model, key: jax.Array, data: Any, masks: jax.Array, mesh: Mesh | None = None) -> Fit:
     """Fits a model for each mask. A traced setting is one number for all, or an array with one for each.
 
-    The models share the key, so noise is drawn once.
+    The models share the key, so noise is drawn once. Each device of `mesh` fits its part of them.
     """
-    return _vmap(lambda model, mask: model.fit(key, data, mask), models, masks)
+    return _spread(lambda model, key, data, mask: model.fit(key, data, mask), mesh, models, (key, data), (masks,))
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="mesh")
 def refine_batch(
-    models: Model, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, masks: jax.Array
+    models: Model,
+    key: jax.Array,
+    params: Params,
+    x: jax.Array,
+    targets: jax.Array,
+    masks: jax.Array,
+    mesh: Mesh | None = None,
 ) -> Fit:
-    return _vmap(lambda model, start, mask: model.refine(key, start, x, targets, mask), models, params, masks)
+    def refine(model: Model, key: jax.Array, x: jax.Array, targets: jax.Array, start: Params, mask: jax.Array) -> Fit:
+        return model.refine(key, start, x, targets, mask)
+
+    return _spread(refine, mesh, models, (key, x, targets), (params, masks))
 
 
 def fit_many(key: jax.Array, jobs: Sequence[Job], x: Rows, targets: np.ndarray | None = None) -> list[Fit]:
     """Fits each (model, K) to `x`, preparing the data once for all that can share it."""
     fits: dict[int, Fit] = {}
     for sharers in grouped(range(len(jobs)), lambda index: _preparation(jobs[index][0])):
-        data = jobs[sharers[0]][0].prepare(key, x, targets)
+        with jax.default_device(devices.current()[0]):
+            data = jobs[sharers[0]][0].prepare(key, x, targets)
         fits |= _run_in_batches(
-            lambda models, masks, _, data=data: fit_batch(models, key, data, masks), jobs, sharers, x
+            lambda batch, masks, data=data: fit_batch(batch.models, key, data, masks, mesh=batch.mesh), jobs, sharers, x
         )
     return [fits[index] for index in range(len(jobs))]
 
@@ -47,10 +67,12 @@ def refine_many(
     key: jax.Array, jobs: Sequence[Job], starts: Sequence[Params], x: Rows, targets: np.ndarray
 ) -> list[Fit]:
     """Refines each (model, K) with labels, from its parameters in `starts`."""
-    rows = jax.device_put(x[:])
+    with jax.default_device(devices.current()[0]):
+        rows = jax.device_put(x[:])
 
-    def refine(models: Model, masks: np.ndarray, batch: list[int]) -> Fit:
-        return refine_batch(models, key, _stack([starts[index] for index in batch]), rows, targets, masks)
+    def refine(batch: _Batch, masks: np.ndarray) -> Fit:
+        params = _stack([starts[index] for index in batch.members])
+        return refine_batch(batch.models, key, params, rows, targets, masks, mesh=batch.mesh)
 
     fits = _run_in_batches(refine, jobs, range(len(jobs)), x)
     return [fits[index] for index in range(len(jobs))]
@@ -59,30 +81,31 @@ def refine_many(
 def _run_in_batches(
     program: Callable[..., Fit], jobs: Sequence[Job], indices: Sequence[int], x: Rows
 ) -> dict[int, Fit]:
-    def run(batch: tuple[Model, list[int]]) -> dict[int, Fit]:
-        models, members = batch
-        masks = np.stack([unit_mask(jobs[index][1]) for index in members])
-        fits = jax.device_get(program(models, masks, members))
-        return {index: jax.tree.map(lambda leaf, row=row: leaf[row], fits) for row, index in enumerate(members)}
+    def run(batch: _Batch) -> dict[int, Fit]:
+        fits = jax.device_get(program(batch, np.stack([unit_mask(jobs[index][1]) for index in batch.members])))
+        return {index: jax.tree.map(lambda leaf, row=row: leaf[row], fits) for row, index in enumerate(batch.members)}
 
     buckets = grouped(indices, lambda i: (jax.tree.structure(jobs[i][0]), padded_width(jobs[i][1])))
+    # Each bucket starts at the device after the last one's, so that small buckets run side by side.
+    firsts = itertools.accumulate(map(len, buckets), initial=0)
+    batches = [_batches(jobs, bucket, x.shape[1:], first) for bucket, first in zip(buckets, firsts, strict=False)]
     # Taking the buckets in turn lets threads compile different programs at once.
-    turns = itertools.zip_longest(*(_batches(jobs, bucket, x.shape[1:]) for bucket in buckets))
-    results = thread_map(run, [batch for turn in turns for batch in turn if batch])
+    results = thread_map(run, [batch for turn in itertools.zip_longest(*batches) for batch in turn if batch])
     return {index: fit for fits in results for index, fit in fits.items()}
 
 
-def _batches(jobs: Sequence[Job], bucket: list[int], row_shape: tuple[int, ...]) -> Iterator[tuple[Model, list[int]]]:
-    """Cuts a bucket into batches whose weights stay in the cache. All are alike, so one program serves them."""
+def _batches(jobs: Sequence[Job], bucket: list[int], row_shape: tuple[int, ...], first_device: int) -> Iterator[_Batch]:
+    """Cuts a bucket into batches whose weights suit a device. All are alike, so one program serves them."""
     model, k = jobs[bucket[0]]
-    most = max(1, working_floats() / 2 / model.encode_flops(row_shape, padded_width(k)))
-    size = max(size for size in range(1, len(bucket) + 1) if len(bucket) % size == 0 and size <= most)
+    n_devices = min(len(devices.current()), len(bucket))
+    bucket = bucket + bucket[-1:] * (-len(bucket) % n_devices)
+    share = len(bucket) // n_devices
+    most = devices.working_floats() / 2 / model.encode_flops(row_shape, padded_width(k))
+    size = n_devices * max(size for size in range(1, share + 1) if share % size == 0 and size <= max(1, most))
     merged = _merge([jobs[index][0] for index in bucket])
     for part in row_slices(len(bucket), size):
-        yield (
-            jax.tree.map(lambda values, part=part: values[part] if values.ndim else values, merged),
-            bucket[part],
-        )
+        models = jax.tree.map(lambda values, part=part: values[part] if values.ndim else values, merged)
+        yield _Batch(models, bucket[part], devices.mesh(n_devices, first_device))
 
 
 def _preparation(model: Model) -> Hashable:
@@ -92,6 +115,16 @@ def _preparation(model: Model) -> Hashable:
 def _merge(models: Sequence[Model]) -> Model:
     """Stacks only the settings that differ, so that work which depends on the others is done once."""
     return jax.tree.map(lambda *values: np.asarray(values if len(set(values)) > 1 else values[0], np.float32), *models)
+
+
+def _spread(function: Callable[..., Fit], mesh: Mesh | None, models: Model, shared: tuple, batched: tuple) -> Fit:
+    """`function(model, *shared, *batched)` for each model, sharded over the devices and vmapped on each."""
+
+    def on_device(models: Model, shared: tuple, batched: tuple) -> Fit:
+        return _vmap(lambda model, *own: function(model, *shared, *own), models, *batched)
+
+    settings = jax.tree.map(lambda setting: SPLIT if setting.ndim else WHOLE, models)
+    return devices.sharded(on_device, mesh, settings, WHOLE, SPLIT)(models, shared, batched)
 
 
 def _vmap(function: Callable[..., Fit], models: Model, *batched: Any) -> Fit:

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import Rows, sum_over_chunks
+from jaxufl.compute.blocks import Rows
+from jaxufl.compute.chunks import sum_over_chunks
 from jaxufl.models.autoencoder import ACTIVATIONS, Activation
 from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute.chunks import Rows
+from jaxufl.compute.blocks import Rows
 from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
 from jaxufl.models.spectrum import (
     blocks,
@@ -91,6 +91,9 @@ class FDA(Model):
 
     def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
         return decomposition_bytes(shape)
+
+    def training_floats(self, shape: tuple[int, ...]) -> int:
+        return 0
 
     def _shrink(
         self, within: np.ndarray, between: np.ndarray, fourth_moment: float, n_rows: int, n_features: int

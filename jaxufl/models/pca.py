@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute.chunks import Rows
+from jaxufl.compute.blocks import Rows
 from jaxufl.models.base import Fit, Model, Params, ScalingKind, exact_matmul, static
 from jaxufl.models.spectrum import Spectrum, decomposition_bytes, decomposition_flops, leading_units, principal_axes
 
@@ -52,6 +52,9 @@ class PCA(Model):
 
     def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
         return decomposition_bytes(shape)
+
+    def training_floats(self, shape: tuple[int, ...]) -> int:
+        return 0
 
     def _project(self, params: Params, x: jax.Array) -> jax.Array:
         return exact_matmul(x - params["mean"][None], params["weights"].T)

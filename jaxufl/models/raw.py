@@ -6,7 +6,7 @@ from typing import ClassVar
 import jax
 import numpy as np
 
-from jaxufl.compute.chunks import Rows
+from jaxufl.compute.blocks import Rows
 from jaxufl.models.base import Fit, Model, Params
 
 
@@ -41,3 +41,6 @@ class Raw(Model):
 
     def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
         return 0.0
+
+    def training_floats(self, shape: tuple[int, ...]) -> int:
+        return 0

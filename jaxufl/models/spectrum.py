@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute.chunks import Rows, row_slices
+from jaxufl.compute.blocks import Rows, row_slices
 
 _BLOCK_FLOATS = 1 << 22
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import Rows
+from jaxufl.compute.blocks import Rows
 from jaxufl.models.autoencoder import Autoencoder, moved
 from jaxufl.models.base import Fit, Params, check_below_one, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss

@@ -6,13 +6,15 @@ weights, and a row is left out by giving it no cost, so folds and a path of C al
 """
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute.chunks import on_cpu, row_slices, working_floats
+from jaxufl.compute import devices
+from jaxufl.compute.blocks import mapped, row_slices
 from jaxufl.compute.threads import thread_map
 from jaxufl.models.base import exact_matmul
 from jaxufl.models.spectrum import descending_eigh
@@ -20,6 +22,7 @@ from jaxufl.models.spectrum import descending_eigh
 _MEMORY = 10
 _RANK = 512
 _SKETCH_ROWS = 4096
+_DESIGNS_AT_ONCE = 4
 
 
 class Design:
@@ -27,11 +30,18 @@ class Design:
 
     def __init__(self, x: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> None:
         self.offset, self.scale = offset.astype(np.float32), scale.astype(np.float32)
-        self.slices = row_slices(len(x), max(1, 4 * working_floats() // x.shape[1] // 16) * 16)
-        # A CPU reads the host's array in place. An accelerator gets each block once.
-        self.blocks = [x[rows] if on_cpu() else jax.device_put(x[rows]) for rows in self.slices]
-        sample = (x[:: -(-len(x) // _SKETCH_ROWS)] - self.offset) / self.scale
-        self.axes, self.variances = jax.device_put(_top_directions(np.pad(sample, [(0, 0), (0, 1)], constant_values=1)))
+        self.slices = row_slices(len(x), max(1, 4 * devices.working_floats() // x.shape[1] // 16) * 16)
+        self.blocks = [x[rows] for rows in self.slices]
+        places = devices.current()
+        # A lone CPU reads the host's array in place. Other devices keep their blocks if those fit, or else stream them.
+        is_lone_cpu = devices.on_cpu() and jax.local_device_count() == 1
+        if not is_lone_cpu and x.nbytes < len(places) * devices.capacity_bytes() / _DESIGNS_AT_ONCE:
+            self.blocks = list(map(jax.device_put, self.blocks, itertools.cycle(places)))
+        sample = mapped(self._standardised, x[:: -(-len(x) // _SKETCH_ROWS)])
+        self.axes, self.variances = jax.device_put(_top_directions(sample))
+
+    def _standardised(self, x: np.ndarray) -> np.ndarray:
+        return np.pad((x - self.offset) / self.scale, [(0, 0), (0, 1)], constant_values=1)
 
     def unfold(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights on Z, (classes, d + 1), as coefficients and intercepts on x."""

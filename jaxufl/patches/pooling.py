@@ -35,6 +35,10 @@ def pool(codes: jax.Array, grid: tuple[int, int], pooling: Pooling) -> jax.Array
     return jnp.einsum("jc,icf->ijf", across, strips).reshape(-1, codes.shape[2])
 
 
+def signed_root(codes: jax.Array) -> jax.Array:
+    return jnp.sign(codes) * jnp.sqrt(jnp.abs(codes))
+
+
 def _span(cell: np.ndarray) -> slice:
     first, last = np.flatnonzero(cell)[[0, -1]]
     return slice(first, last + 1)

@@ -4,7 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute.chunks import Rows, row_slices
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import Rows, blocks
+
+_BLOCK_PIXELS = 1 << 20
 
 
 def window_count(length: int, size: int, stride: int) -> int:
@@ -20,8 +23,9 @@ def sample_patches(generator: np.random.Generator, images: Rows, size: int, coun
         generator.integers(width - size + 1, size=count),
     )
     places = generator.permutation(count)
-    patches = np.empty((count, size * size * channels), np.float32)
-    for part in row_slices(count, 8192):  # Only the images in use are read, a few at a time.
+    patches = memory.empty((count, size * size * channels))
+    # Only the images in use are read, a few at a time.
+    for part in blocks((count, height * width * channels // max(1, count // n_images)), _BLOCK_PIXELS):
         needed, index = np.unique(owners[part], return_inverse=True)
         windows = np.lib.stride_tricks.sliding_window_view(np.asarray(images[needed]), (size, size), axis=(1, 2))
         patches[places[part]] = np.moveaxis(windows, 3, -1)[index, tops[part], lefts[part]].reshape(len(index), -1)

@@ -64,21 +64,20 @@ def run_protocol(
         identity: whatever else decides the rows, so that `out` never mixes two protocols.
     """
     options, observer = SweepOptions(seed=seed, repeats=repeats), observer or Observer()
-    seeds = map(options.seed_of, range(repeats))
-    trials = (Trial(dataset, split_for(repeat, seed), repeat, seed) for repeat, seed in enumerate(seeds))
-    trial: Trial | None = next(trials)
-    assert trial is not None
-    plan = Plan([[rung] for rung in design(trial.sizes)], trial.sizes, overlap=overlap)
+
+    def trial_of(repeat: int) -> Trial:
+        return Trial(dataset, split_for(repeat, options.seed_of(repeat)), repeat, options.seed_of(repeat))
+
+    sizes = trial_of(0).sizes
+    plan = Plan([[rung] for rung in design(sizes)], sizes, overlap=overlap)
     costs.check_memory(plan.candidates, plan.sizes)
-    state = open_state(out, {"data set": dataset.fingerprint(), "seed": seed, **identity})
+    state = open_state(out, {"data set": dataset.fingerprint, "seed": seed, **identity})
     run = Run(out, state, plan, "accuracy")
     observer.planned(plan, repeats, ())
     with run.store, ThreadPoolExecutor(1) as background:
         # Matplotlib takes half a second to import, which is better spent while the rows are computed.
         background.submit(importlib.import_module, "jaxufl.report.figures")
-        while trial is not None:
-            run.complete(trial, observer)
-            trial = next(trials, None)
+        run.complete(trial_of, repeats, observer)
     run.check_some_row_succeeded()
     return run
 

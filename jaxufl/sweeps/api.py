@@ -11,7 +11,8 @@ import jax
 import numpy as np
 
 from jaxufl import __version__, data
-from jaxufl.sweeps import costs, metrics
+from jaxufl.compute import hosts, memory
+from jaxufl.sweeps import costs, metrics, team
 from jaxufl.sweeps.conclusion import conclude
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.plan import make_plan
@@ -60,21 +61,22 @@ def sweep(
         field.name: options.pop(field.name) for field in dataclasses.fields(data.ReadOptions) if field.name in options
     }
     sweep_options, read_options = SweepOptions(**options), data.ReadOptions(**reading)
-    if isinstance(X, str | os.PathLike):
-        if not (y is None and y_test is None and groups is None):
-            raise ValueError("A file brings its own labels and groups: name their columns with label= and group=.")
-        dataset = data.load(os.fspath(X), X_test, X_unlabeled, read_options)
-    else:
-        dataset = data.from_arrays(
-            X, y, X_test=X_test, y_test=y_test, X_unlabeled=X_unlabeled, groups=groups, options=read_options
-        )
-    job = Sweep(dataset, sweep_options, None if out is None else Path(out))
-    if not progress:
-        return job.execute(Observer())
-    from jaxufl.sweeps.progress import Progress
+    with memory.limited(sweep_options.memory_bytes):
+        if isinstance(X, str | os.PathLike):
+            if not (y is None and y_test is None and groups is None):
+                raise ValueError("A file brings its own labels and groups: name their columns with label= and group=.")
+            dataset = data.load(os.fspath(X), X_test, X_unlabeled, read_options)
+        else:
+            dataset = data.from_arrays(
+                X, y, X_test=X_test, y_test=y_test, X_unlabeled=X_unlabeled, groups=groups, options=read_options
+            )
+        job = Sweep(dataset, sweep_options, None if out is None else Path(out))
+        if not progress:
+            return job.execute(Observer())
+        from jaxufl.sweeps.progress import Progress
 
-    with Progress() as observer:
-        return job.execute(observer)
+        with Progress() as observer:
+            return job.execute(observer)
 
 
 class Sweep:
@@ -88,12 +90,14 @@ class Sweep:
         split = self.first.split
         metric = options.metric or metrics.default_metric(self.first.y_labeled)
         few = split.held_out and len(split.labeled) and len(split.test) < _FEW_TEST_ROWS
-        fingerprint = dataset.fingerprint()
         shared = {name: getattr(options, name) for name in ("seed", "n_labeled", "test_fraction", "split")}
         # Renaming a column changes no number, but a saved model would still ask for the old name.
         naming = digest(json.dumps(dataset.recipe.to_json()))
-        identity = {"data set": fingerprint, "naming of columns and categories": naming, "metric": metric}
+        identity = {"data set": dataset.fingerprint, "naming of columns and categories": naming, "metric": metric}
+        out = None if hosts.index() else out
         state = open_state(out, identity | shared)
+        if hosts.count() > 1:
+            state = team.first_hosts_state(state, options.repeats)
         # Rows are compared over the same repeats, so new ones get as many as the folder's have.
         stored = max((row.repeat + 1 for row in state.listed_rows), default=0)
         self.repeats = max(options.repeats or (_REPEATS_WITH_FEW if few else 1), stored)
@@ -108,17 +112,16 @@ class Sweep:
         planned = {(candidate.label, candidate.k) for candidate in self.plan.candidates}
         if self.repeats > stored and any((row.method, row.k) not in planned for row in state.listed_rows):
             self.notes.append("Earlier rows that this command does not list have fewer repeats, and cannot be chosen.")
-        self.run = Run(out, state, self.plan, metric)
-        state.context = self._context(metric, fingerprint, command)
+        self.run = (team.TeamRun if hosts.count() > 1 else Run)(out, state, self.plan, metric)
+        state.context = self._context(metric, command)
 
     def execute(self, observer: Observer) -> SweepResult:
         observer.planned(self.plan, self.repeats, self.notes)
         with self.run.store as store:
             if store.out is not None:
                 write_json(store.out / SUMMARY, summarise(store.state, complete=False))
-            for repeat in range(self.repeats):
-                self.run.complete(self._trial(repeat) if repeat else self.first, observer)
-            return conclude(self.run, self.first)
+            self.run.complete(lambda repeat: self._trial(repeat) if repeat else self.first, self.repeats, observer)
+            return self.run.share_result(lambda: conclude(self.run, self.first))
 
     def _trial(self, repeat: int) -> Trial:
         options, seed = self.options, self.options.seed_of(repeat)
@@ -131,7 +134,7 @@ class Sweep:
         )
         return Trial(self.dataset, split, repeat, seed)
 
-    def _context(self, metric: str, fingerprint: str, command: str | None) -> dict[str, Any]:
+    def _context(self, metric: str, command: str | None) -> dict[str, Any]:
         trial, sizes, majority = self.first, self.first.sizes, None
         if sizes.n_labeled:
             commonest = np.full(sizes.n_test, np.bincount(trial.y_labeled).argmax())
@@ -141,7 +144,7 @@ class Sweep:
             "metric": metric,
             "baselines": {"majority": majority},
             "seed": self.options.seed,
-            "data": {"name": self.dataset.name, "fingerprint": fingerprint, "shape": list(sizes.row_shape)}
+            "data": {"name": self.dataset.name, "fingerprint": self.dataset.fingerprint, "shape": list(sizes.row_shape)}
             | counts
             | {"classes": self.dataset.classes.tolist()}
             | {"effective_test_rows": metrics.effective_rows(metric, trial.y_test)},
@@ -152,4 +155,6 @@ class Sweep:
             "settings": vars(self.options) | {"methods": self.run.state.listed, "repeats": self.repeats},
             "versions": {"jaxufl": __version__} | {name: importlib.metadata.version(name) for name in _LIBRARIES},
             "device": jax.devices()[0].device_kind,
+            "n_devices": jax.device_count(),
+            "n_hosts": hosts.count(),
         }

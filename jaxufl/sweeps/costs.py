@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from jaxufl.compute.memory import available_bytes
+from jaxufl.compute import devices, memory
 from jaxufl.compute.widths import padded_width
 from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.svm_training import KERNEL_COLUMNS, KERNEL_ROWS
@@ -16,6 +16,8 @@ _FLOPS_A_SECOND = 1.2e11
 _LINEAR_SVM_VALUES_A_SECOND = 4e6
 _LIBSVM_TERMS_A_SECOND = 1.5e9
 _COMPILE_SECONDS = 0.5
+# Working space up to this size is counted with the runtime's own memory, and not against the limit.
+_RUNTIME_BYTES = 1 << 28
 
 
 def dimension(candidate: Candidate) -> int:
@@ -42,21 +44,37 @@ def seconds(candidate: Candidate, sizes: Sizes) -> float:
     return _COMPILE_SECONDS + flops / _FLOPS_A_SECOND + classify
 
 
-def peak_bytes(candidate: Candidate, sizes: Sizes) -> int:
-    """The features, libsvm's float64 copies of them, and what the learner holds while it trains."""
+def working_bytes(candidate: Candidate, sizes: Sizes) -> int:
+    """What cannot go to disk: the learner's weights and decompositions, and libsvm's float64 copies of the features."""
     first, training = candidate.steps[0], 8.0 * math.prod(sizes.fit_shape(False))
     if isinstance(first, Learner):
         model = first.to_model()
         training = model.fit_bytes(first.model_shape(sizes.fit_shape(model.needs_labels)), padded_width(candidate.k))
+    return int(training) + (0 if candidate.svm.kind == "linear_svm" else 16 * sizes.n_labeled * dimension(candidate))
+
+
+def peak_bytes(candidate: Candidate, sizes: Sizes) -> int:
+    """The memory taken when nothing goes to disk."""
     features = 4 * (sizes.n_labeled + sizes.n_test) * dimension(candidate)
-    return features * (1 if candidate.svm.kind == "linear_svm" else 5) + int(training)
+    return working_bytes(candidate, sizes) + features + _training_row_bytes(candidate, sizes)
 
 
 def check_memory(candidates: Sequence[Candidate], sizes: Sizes) -> None:
-    largest = max(candidates, key=lambda candidate: peak_bytes(candidate, sizes))
-    needed, free = peak_bytes(largest, sizes), available_bytes()
-    if needed > free:
-        raise ValueError(
-            f"{largest.label} at K = {largest.k} needs about {needed / 1e9:,.1f} GB and {free / 1e9:.1f} GB "
-            "are free. Lower --ks or --n_labeled, or for images --image_size."
-        )
+    for candidate in candidates:
+        needs = {"memory": (working_bytes(candidate, sizes), max(memory.limit(), _RUNTIME_BYTES))}
+        if not devices.on_cpu():
+            needs["the device's memory"] = _training_row_bytes(candidate, sizes), devices.capacity_bytes()
+        for place, (needed, most) in needs.items():
+            if needed > most:
+                raise ValueError(
+                    f"{candidate.label} at K = {candidate.k} needs about {needed / 1e9:,.1f} GB of {place} at once, "
+                    f"and the limit is {most / 1e9:.1f} GB. Lower --ks or --n_labeled, or for images --image_size."
+                )
+
+
+def _training_row_bytes(candidate: Candidate, sizes: Sizes) -> int:
+    first = candidate.steps[0]
+    if not isinstance(first, Learner):
+        return 0
+    model = first.to_model()
+    return 4 * model.training_floats(first.model_shape(sizes.fit_shape(model.needs_labels)))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
@@ -9,6 +10,7 @@ Classifier = Literal["svc", "rbf", "linear_svm"]
 CLASSIFIERS = get_args(Classifier)
 METRICS = ("accuracy", "balanced_accuracy", "f1_macro")
 SPLITS = ("random", "blocks")
+_LEAST_MEMORY = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +29,7 @@ class SweepOptions:
         repeats: how often to draw seeds and splits anew; by default 1, or 3 with few test rows.
         split: "blocks" keeps neighbours in time on one side of every split.
         time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
+        memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
     """
 
     methods: Sequence[Any] | Mapping[str, Any] | None = None
@@ -42,6 +45,7 @@ class SweepOptions:
     test_fraction: float = 0.3
     split: str = "random"
     time_budget: float = 420.0
+    memory_limit: int | str | None = None
 
     def __post_init__(self) -> None:
         for name in ("ks", "patch", "c", "methods"):
@@ -63,6 +67,20 @@ class SweepOptions:
             raise ValueError("c and time_budget take numbers above 0.")
         if not (isinstance(self.seed, numbers.Integral) and 0 <= self.seed < 2**32):
             raise ValueError(f"seed must be a whole number from 0 to 2^32 - 1, not {self.seed!r}.")
+        if self.memory_bytes is not None and self.memory_bytes < _LEAST_MEMORY:
+            raise ValueError(f"memory_limit takes a size of at least 1MB, such as 4GB, not {self.memory_limit!r}.")
+
+    @property
+    def memory_bytes(self) -> int | None:
+        """`memory_limit` as a number, which is 0 if it makes no sense.
+
+        >>> [SweepOptions(memory_limit=size).memory_bytes for size in ("1.5 GB", "2MiB", 3e6)]
+        [1500000000, 2097152, 3000000]
+        """
+        if self.memory_limit is None:
+            return None
+        size = re.fullmatch(r"(\d+\.?\d*(?:e\d\d?)?) ?(?:([kmgt])(i?))?b?", str(self.memory_limit).lower())
+        return int(float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " ")) if size else 0
 
     def seed_of(self, repeat: int) -> int:
         """The first repeat uses `seed` itself, so that its rows equal lone fits with that `random_state`."""

@@ -1,16 +1,22 @@
 """Carrying a plan out over repeats, computing only the rows that its folder lacks."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
+from jaxufl.compute import devices
+from jaxufl.compute.threads import thread_map
 from jaxufl.data import atomic_path
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.estimators.storage import can_save, load, save
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.plan import Plan
+from jaxufl.sweeps.result import SweepResult
 from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.runner import run_candidates
 from jaxufl.sweeps.scoring import Outcome
@@ -48,21 +54,22 @@ class Run:
                 raise ValueError(f"{out} has no saved model of {row.method} at K = {row.k}: list it again.")
         state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
 
-    def complete(self, trial: Trial, observer: Observer) -> None:
-        """Runs what is missing of one repeat. The store must have been entered."""
-        rows = {(row.method, row.k): row for row in self.state.rows.values() if row.repeat == trial.repeat}
+    def complete(self, trial_of: Callable[[int], Trial], repeats: int, observer: Observer) -> None:
+        """Runs what is missing, with the repeats dealt among the devices. The store must have been entered."""
+        groups = devices.dealt(self._device_groups(repeats))
 
-        def record(outcome: Outcome) -> None:
-            if trial.repeat == 0 and outcome.pipeline is not None:
-                self._keep(outcome)
-            rows[outcome.row.method, outcome.row.k] = outcome.row
-            self.store.add(outcome.row)
-            observer.finished(outcome.row)
+        def run_on(group: int) -> None:
+            with devices.using(groups[group]):
+                for repeat in range(group, repeats, len(groups)):
+                    self._complete_repeat(trial_of(repeat), observer)
 
-        for candidates in self.plan.rounds(rows):
-            missing = [each for each in candidates if not self._is_done(rows.get((each.label, each.k)))]
-            observer.started(missing)
-            run_candidates(trial, missing, self.metric, record, self.plan.overlap)
+        # The work is spread over the cores already; BLAS's own threads would only spin beside it.
+        # A row records whether its SVM converged.
+        with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            thread_map(run_on, range(len(groups)))
+
+    def share_result(self, conclude: Callable[[], SweepResult]) -> SweepResult:
+        return conclude()
 
     def check_some_row_succeeded(self) -> None:
         rows = self.state.listed_rows
@@ -77,6 +84,32 @@ class Run:
     def predictions(self, method: str, k: int) -> np.ndarray:
         """The first repeat's class codes for the test rows."""
         return self._recall(method, k, "predictions", lambda path: np.load(path.with_suffix(".npy")))
+
+    def _complete_repeat(self, trial: Trial, observer: Observer) -> None:
+        rows = {(row.method, row.k): row for row in self.state.rows.copy().values() if row.repeat == trial.repeat}
+
+        def record(outcome: Outcome) -> None:
+            if trial.repeat == 0 and outcome.pipeline is not None:
+                self._keep(outcome)
+            rows[outcome.row.method, outcome.row.k] = outcome.row
+            self.store.add(outcome.row)
+            observer.finished(outcome.row)
+
+        for candidates in self.plan.rounds(rows):
+            missing = self._missing(candidates, rows)
+            observer.started(missing)
+            self._compute(trial, missing, candidates, record)
+
+    def _device_groups(self, repeats: int) -> int:
+        return repeats if self.plan.overlap else 1
+
+    def _missing(self, candidates: Sequence[Candidate], rows: dict[tuple[str, int], Row]) -> list[Candidate]:
+        return [each for each in candidates if not self._is_done(rows.get((each.label, each.k)))]
+
+    def _compute(
+        self, trial: Trial, missing: Sequence[Candidate], among: Sequence[Candidate], record: Callable[[Outcome], None]
+    ) -> None:
+        run_candidates(trial, missing, among, self.metric, record, self.plan.overlap)
 
     def _recall(self, method: str, k: int, part: str, read: Callable) -> Any:
         if (method, k) in self._kept:

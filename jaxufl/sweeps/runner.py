@@ -2,16 +2,16 @@
 
 import dataclasses
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import take
 from jaxufl.compute.groups import grouped
-from jaxufl.compute.threads import core_count, thread_map
+from jaxufl.compute.threads import Pool, core_count, thread_map
+from jaxufl.compute.widths import padded_width
 from jaxufl.estimators import together
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate
@@ -25,12 +25,15 @@ _WAITING_BYTES = 1 << 29
 def run_candidates(
     trial: Trial,
     candidates: Sequence[Candidate],
+    among: Sequence[Candidate],
     metric: str,
     record: Callable[[Outcome], None],
     overlap: bool,
 ) -> None:
     """Calls `record`, from any thread, with each candidate's outcome as it finishes.
 
+    Rounding depends on which fits share a program, so the candidates are learned beside those of `among`
+    that they would be if all of those were run. A resumed run then repeats a whole one to the last bit.
     Without `overlap` one thing runs at a time, which is slower but times each row fairly.
     """
 
@@ -42,25 +45,33 @@ def run_candidates(
         record(outcome)
 
     def start(family: list[Candidate]) -> None:
-        for candidate, learned in _learn_or_fail(trial, family, record):
+        for candidate, learned in _learn_or_fail(trial, family, wanted, record):
             size = 1 + sum(part.nbytes for part in learned.features or ())
             waiting.append((pool.submit(finish, candidate, learned), size))
             del learned
-            _wait_until_within(waiting, _WAITING_BYTES if overlap else 0)
+            _wait_until_within(waiting, most_waiting)
 
-    families = grouped(candidates, lambda each: (together.family(each.steps[0]), each.learns_from_all))
-    light = overlap and all(costs.peak_bytes(each, trial.sizes) < _WAITING_BYTES for each in candidates)
+    wanted, cohorts = set(map(id, candidates)), set(map(_cohort, candidates))
+    families = grouped((each for each in among if _cohort(each) in cohorts), _family)
+    most_waiting = min(_WAITING_BYTES, memory.limit() // 4) if overlap else 0
+    light = all(costs.peak_bytes(each, trial.sizes) < most_waiting for each in candidates)
     waiting: list[tuple[Future, int]] = []
-    pool = ThreadPoolExecutor(core_count())
-    # The work is spread over the cores already; BLAS's own threads would only spin beside it.
-    with warnings.catch_warnings(), threadpool_limits(1, "blas"):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # The row records it.
-        try:
-            list((thread_map if light else map)(start, families))
-            for future, _ in waiting:
-                future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+    pool = Pool(core_count())
+    try:
+        list((thread_map if light else map)(start, families))
+        for future, _ in waiting:
+            future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _family(candidate: Candidate) -> Hashable:
+    return together.family(candidate.steps[0]), candidate.learns_from_all
+
+
+def _cohort(candidate: Candidate) -> Hashable:
+    """Equal for candidates that may share a program, or one set of features."""
+    return _family(candidate), None if together.is_nested(candidate.steps[0]) else padded_width(candidate.k)
 
 
 def _wait_until_within(waiting: list[tuple[Future, int]], most_bytes: int) -> None:
@@ -69,11 +80,11 @@ def _wait_until_within(waiting: list[tuple[Future, int]], most_bytes: int) -> No
 
 
 def _learn_or_fail(
-    trial: Trial, family: list[Candidate], record: Callable[[Outcome], None]
+    trial: Trial, family: list[Candidate], wanted: set[int], record: Callable[[Outcome], None]
 ) -> Iterator[tuple[Candidate, Learned]]:
-    unfinished = {id(candidate): candidate for candidate in family}
+    unfinished = {id(candidate): candidate for candidate in family if id(candidate) in wanted}
     try:
-        for candidate, learned in _learn(trial, family):
+        for candidate, learned in _learn(trial, family, wanted):
             yield unfinished.pop(id(candidate)), learned
             del learned
     except ValueError as error:
@@ -81,10 +92,11 @@ def _learn_or_fail(
             record(failure(trial, candidate, error))
 
 
-def _learn(trial: Trial, family: list[Candidate]) -> Iterator[tuple[Candidate, Learned]]:
+def _learn(trial: Trial, family: list[Candidate], wanted: set[int]) -> Iterator[tuple[Candidate, Learned]]:
     """Fits the family's first steps together. Candidates with the same first step share its fit and features."""
     groups = grouped(family, lambda candidate: together.identity(candidate.steps[0]))
     firsts = [_seeded(group[0].steps[0], trial.seed) for group in groups]
+    groups = [[candidate for candidate in group if id(candidate) in wanted] for group in groups]
 
     began = time.perf_counter()
     rows = trial.split.learn if family[0].learns_from_all else trial.split.labeled
@@ -94,8 +106,9 @@ def _learn(trial: Trial, family: list[Candidate]) -> Iterator[tuple[Candidate, L
 
     plain = [index for index, first in enumerate(begun) if not together.uses_labels(first)]
     parts = (trial.x_labeled, trial.x_test) if len(trial.split.labeled) else ()
-    streams = [together.transform_each([begun[index] for index in plain], x) for x in parts]
-    for index in plain:
+    encoded = [index for index in plain if groups[index] or together.is_nested(begun[index])]
+    streams = [together.transform_each([begun[index] for index in encoded], x) for x in parts]
+    for index in encoded:
         began = time.perf_counter()
         learned = Learned([begun[index]] * len(subsets), tuple(map(next, streams)) or None, 0.0)  # type: ignore[arg-type]
         learned = dataclasses.replace(learned, seconds=learning + time.perf_counter() - began)
@@ -107,7 +120,7 @@ def _learn(trial: Trial, family: list[Candidate]) -> Iterator[tuple[Candidate, L
         began = time.perf_counter()
         starts, n_classes = [begun[index] for index in supervised], len(trial.dataset.classes)
         by_subset = [
-            together.fit_with_labels(starts, trial.x_labeled[rows], trial.y_labeled[rows], n_classes)
+            together.fit_with_labels(starts, take(trial.x_labeled, rows), trial.y_labeled[rows], n_classes)
             for rows in subsets
         ]
         seconds = learning + (time.perf_counter() - began) / len(supervised)

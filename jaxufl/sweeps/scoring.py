@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxufl.compute.blocks import take
 from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.estimators.svm_training import SVMTrainer
@@ -103,8 +104,8 @@ def _fit_steps(
     """All steps, the later ones fitted on `rows`, and their features of every labelled row."""
     steps, features = [first], transform(first, trial.x_labeled) if known is None else known[0]
     for step in candidate.steps[1:]:
-        begun = fit_without_labels([step], features[rows])
-        steps += fit_with_labels(begun, features[rows], trial.y_labeled[rows], len(trial.dataset.classes))
+        x = take(features, rows)
+        steps += fit_with_labels(fit_without_labels([step], x), x, trial.y_labeled[rows], len(trial.dataset.classes))
         features = transform(steps[-1], features)
     if not np.isfinite([features.min(), features.max()]).all():
         raise ValueError("The features are not finite.")

@@ -66,7 +66,7 @@ def _validate(
     def run(index: int) -> tuple[Classifier, np.ndarray]:
         fold = folds[index]
         fit = fold.trainer.fit(fold.train, c, gamma, starts[index])
-        return fit, fit.scores(fold.trainer.features[fold.validation])
+        return fit, fit.scores(fold.trainer.features, fold.validation)
 
     fits, parts = zip(*thread_map(run, range(len(folds))), strict=True)
     scores = np.concatenate(parts)

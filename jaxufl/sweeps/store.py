@@ -45,14 +45,21 @@ class State:
     def table(self) -> pd.DataFrame:
         return to_table(self.listed_rows)
 
+    def to_json(self) -> str:
+        return to_json({"version": RUN_VERSION} | vars(self) | {"rows": [vars(row) for row in self.rows.values()]})
+
+    @classmethod
+    def from_json(cls, text: str, source: object = "A message") -> "State":
+        fields = json.loads(text)
+        if (version := fields.pop("version")) != RUN_VERSION:
+            raise ValueError(f"{source} holds a run in format {version}, which needs a newer jaxufl.")
+        rows = [Row(**row) for row in fields.pop("rows")]
+        return cls(**fields, rows={row.key: row for row in rows})
+
 
 def read_state(out: Path) -> State:
     try:
-        fields = json.loads((out / STATE).read_text(encoding="utf-8"))
-        if (version := fields.pop("version")) != RUN_VERSION:
-            raise ValueError(f"{out} holds a run in format {version}, which needs a newer jaxufl.")
-        rows = [Row(**row) for row in fields.pop("rows")]
-        return State(**fields, rows={row.key: row for row in rows})
+        return State.from_json((out / STATE).read_text(encoding="utf-8"), out)
     except FileNotFoundError:
         raise FileNotFoundError(f"{out} holds no jaxufl run: it has no {STATE}.") from None
     except (json.JSONDecodeError, KeyError, TypeError) as error:
@@ -118,14 +125,18 @@ class Store:
 
     def _write(self) -> None:
         if self.out is not None and self._lock is not None and self._lock.is_locked:
-            rows = [vars(row) for row in self.state.rows.values()]
-            write_json(self.out / STATE, {"version": RUN_VERSION} | vars(self.state) | {"rows": rows})
+            with atomic_path(self.out / STATE) as temporary:
+                temporary.write_text(self.state.to_json(), encoding="utf-8")
             write_csv(self.state.table, self.out / RESULTS)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=1, default=_plain), encoding="utf-8")
+        temporary.write_text(to_json(content), encoding="utf-8")
+
+
+def to_json(content: Any) -> str:
+    return json.dumps(content, indent=1, default=_plain)
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 
+from jaxufl.compute.blocks import take
 from jaxufl.data import Dataset, Recipe, Split
 
 
@@ -32,16 +33,16 @@ class Trial:
 
     @property
     def sizes(self) -> Sizes:
-        counts = map(len, (self.split.learn, self.split.labeled, self.split.test, self.dataset.classes))
-        return Sizes(self.dataset.x.shape[1:], *counts, len(self.split.folds))  # type: ignore[call-arg, arg-type]
+        split, row_shape, n_classes = self.split, self.dataset.x.shape[1:], len(self.dataset.classes)
+        return Sizes(row_shape, len(split.learn), len(split.labeled), len(split.test), n_classes, len(split.folds))
 
     @functools.cached_property
     def recipe(self) -> Recipe:
-        return self.dataset.recipe.fitted(_take(self.dataset.x, self.split.learn))
+        return self.dataset.recipe.fitted(take(self.dataset.x, self.split.learn))
 
     @functools.cached_property
     def x_labeled(self) -> np.ndarray:
-        return self.rows(self.split.labeled)
+        return self.recipe.fill(take(self.dataset.x, self.split.labeled))
 
     @functools.cached_property
     def x_test(self) -> np.ndarray:
@@ -56,11 +57,6 @@ class Trial:
         return self.dataset.y[self.split.test]
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
-        return self.recipe.fill(_take(self.dataset.x, indices))
-
-
-def _take(x: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """`x[indices]`, as a view where they are consecutive."""
-    if len(indices) and (np.diff(indices) == 1).all():
-        return x[indices[0] : indices[-1] + 1]
-    return x[indices]
+        if np.array_equal(indices, self.split.labeled):
+            return self.x_labeled
+        return self.recipe.fill(take(self.dataset.x, indices))

@@ -105,6 +105,8 @@ def test_methods_lists_settings(capsys):
             ["sweep", "--data=train.csv", "--methods=ae", "--ks=2", "--set=learning_rate=1e5"],
             "Every method failed",
         ),
+        (["sweep", "--memory_limit=4"], "such as 4GB"),
+        (["sweep", "--n_hosts=2"], "--coordinator"),
         (["predict", "--data=train.csv"], "--model"),
         (["predict", "--model=train.csv", "--data=train.csv"], "not a jaxufl model"),
         (["predict", "--model=run", "--data=train.csv", "--out=train.csv"], "would be lost"),

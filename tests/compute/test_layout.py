@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxufl.compute import chunks, noise
+from jaxufl.compute import chunks, memory, noise
 from jaxufl.compute.widths import first_units, padded_width, unit_mask
 
 
@@ -40,7 +40,7 @@ def test_chunked_sums_count_each_row_once(n):
 
 
 def test_a_cpu_shares_aligned_arrays():
-    x = chunks.aligned_empty((100, 7))
+    x = memory.empty((100, 7))
     assert jax.device_put(x, jax.devices("cpu")[0]).unsafe_buffer_pointer() == x.ctypes.data
 
 

@@ -72,7 +72,7 @@ def test_a_real_matlab_file_needs_no_option(real):
     path = real("orl/ORL_64x64.mat")
     assert load(path).x.shape == (400, 4096)
     real("orl/olivettifaces.mat")
-    assert load(path, options=ReadOptions(image_shape=(64, 64))).fingerprint() == load("orl").fingerprint()
+    assert load(path, options=ReadOptions(image_shape=(64, 64))).fingerprint == load("orl").fingerprint
 
 
 def test_npz_with_groups_and_a_test_part(tmp_path):
@@ -140,6 +140,6 @@ def test_bad_arrays_are_refused(x, options, cause):
 
 
 def test_fingerprints_follow_the_content():
-    prints = [from_arrays(*given).fingerprint() for given in [(X, Y), (X.copy(), Y), (X + 1, Y), (X, Y[::-1])]]
+    prints = [from_arrays(*given).fingerprint for given in [(X, Y), (X.copy(), Y), (X + 1, Y), (X, Y[::-1])]]
     assert prints[0] == prints[1]
     assert len(set(prints)) == 3

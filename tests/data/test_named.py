@@ -122,9 +122,7 @@ def test_ar_is_never_downloaded(home):
     savemat(home / "ar/AR_DAT.mat", variables)
     dataset = load("ar")
     assert_array_equal(dataset.x[2, :, 1, 0], x[60:120, 2])
-    assert (
-        load(home / "ar/AR_DAT.mat", options=ReadOptions(image_shape=(60, 43))).fingerprint() == dataset.fingerprint()
-    )
+    assert load(home / "ar/AR_DAT.mat", options=ReadOptions(image_shape=(60, 43))).fingerprint == dataset.fingerprint
 
 
 def test_real_mnist(real):

@@ -117,8 +117,8 @@ def test_a_missing_file_lists_the_names(tmp_path):
 def test_dataframes_are_cleaned_like_files(write):
     frame = FRAME.assign(id=[7, 8, 9, 10], colour=["red", None, "blue", "red"], b=["1200", "30", "?", "6"])
     from_file = load(write(frame.to_csv(index=False)))
-    assert from_arrays(frame, options=ReadOptions(label="label")).fingerprint() == from_file.fingerprint()
-    assert from_arrays(frame.drop(columns="label"), LABELS).fingerprint() == from_file.fingerprint()
+    assert from_arrays(frame, options=ReadOptions(label="label")).fingerprint == from_file.fingerprint
+    assert from_arrays(frame.drop(columns="label"), LABELS).fingerprint == from_file.fingerprint
 
 
 @pytest.mark.parametrize("name", ["", "id", "ID", "sample_id", "Unnamed: 0"])
@@ -211,7 +211,7 @@ def test_test_and_unlabeled_files_follow_the_training_file(write):
 
 def test_pendigits_files_need_no_option(real):
     dataset = load(real("pendigits/pendigits.tra"), real("pendigits/pendigits.tes"))
-    assert dataset.fingerprint() == load("pendigits").fingerprint()
+    assert dataset.fingerprint == load("pendigits").fingerprint
     assert dataset.x[0, :3].tolist() == [47, 100, 27]
     batch = dataset.recipe.read(real("pendigits/pendigits.tes"))
     assert_array_equal(batch.labels, dataset.y[7_494:])

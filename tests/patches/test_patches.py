@@ -52,6 +52,29 @@ def test_the_whole_pipeline_matches_the_papers_steps_in_float64(rng):
     np.testing.assert_allclose(model.transform(images)[0], np.ravel(expected), atol=1e-3)
 
 
+def test_a_second_layer_matches_its_steps_in_float64(rng):
+    images = rng.random((12, 10, 12, 1))
+    settings = {"patch": 3, "hidden": 64, "upper_inputs": 8, "grid": 1, "n_patches": 900, "scaling": "none"}
+    model = jaxufl.PatchFeatures(5, learner=jaxufl.Dictionary(), **settings).fit(images)
+
+    def layer(patches, whitener, atoms, rescale):
+        white = (patches - whitener["mean"]) @ whitener["matrix"]
+        responses = rescale(white) @ atoms["weights"].T
+        return np.maximum(np.concatenate([responses, -responses], axis=2) - 0.25, 0)
+
+    def to_one_length(white):
+        return white / np.sqrt(np.square(white).mean(2, keepdims=True) + 0.1)
+
+    params, patches = model.params_, windows(images[0], 3, 1)
+    patches = (patches - patches.mean(2, keepdims=True)) / np.sqrt(patches.var(2, ddof=1, keepdims=True) + 10 / 255**2)
+    codes = layer(patches, params["whitener"], params["first"], np.asarray)
+    maps = np.einsum("ia,jb,abc->ijc", cell_weights(8, 4, "triangular"), cell_weights(10, 5, "triangular"), codes)
+    top = layer(windows(np.sqrt(maps), 2, 1), params["upper_whitener"], params["learner"], to_one_length)
+    np.testing.assert_allclose(model.transform(images)[0], top.sum((0, 1)).reshape(2, 64)[:, :5].ravel(), atol=1e-3)
+    with pytest.raises(ValueError, match="second layer needs 4x4 windows"):
+        model.fit(images[:, :5])
+
+
 def test_pca_whitening_that_keeps_everything_gives_zcas_distances(rng):
     images = rng.random((12, 8, 8))
     features = [

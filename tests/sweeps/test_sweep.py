@@ -111,6 +111,17 @@ def test_an_extended_run_computes_only_what_is_missing(blobs, tmp_path, computed
     assert extended.table[SCORES].equals(fresh.table[SCORES]) and extended.summary["best"] == fresh.summary["best"]
 
 
+def test_a_lost_row_is_learned_again_beside_its_batch_and_so_to_the_last_bit(blobs, tmp_path, computed):
+    options = {"methods": "rbm", "ks": [2, 4, 6], "repeats": 1, "settings": {"epochs": 20}, "out": tmp_path}
+    jaxufl.sweep(*blobs, **options)
+    path = tmp_path / "models/rbm-4.npz"
+    before = jaxufl.load(path).transform(blobs[0])
+    path.unlink(), computed.clear()
+    jaxufl.sweep(*blobs, **options)
+    assert computed == [("rbm", 4, 0)]
+    np.testing.assert_array_equal(jaxufl.load(path).transform(blobs[0]), before)
+
+
 def test_a_method_added_later_gets_every_repeat_and_can_win(blobs, tmp_path):
     jaxufl.sweep(*blobs, methods="pca", ks=[1], repeats=4, out=tmp_path)
     result = jaxufl.sweep(*blobs, methods="fda", ks=[2], out=tmp_path)

@@ -2,10 +2,12 @@
 
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import blocks
 from jaxufl.data import limits
 from jaxufl.data.errors import import_extra, reading
 from jaxufl.data.formats.variables import to_samples
@@ -25,12 +27,28 @@ def read_arrays(path: Path, request: Request) -> Samples:
 
 def _read_numpy(path: Path) -> np.ndarray | dict[str, np.ndarray]:
     if path.suffix.lower() == ".npy":
+        if not memory.fits(path.stat().st_size):
+            return np.lib.format.open_memmap(path, "r")
         with path.open("rb") as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
+            return _read_npy(file)
     with zipfile.ZipFile(path) as archive:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()), "It")
-    with np.load(path, allow_pickle=False) as arrays:
-        return {name: np.asarray(array) for name, array in arrays.items()}
+        names = [name for name in archive.namelist() if name.endswith(".npy")]
+        return {name.removesuffix(".npy"): _read_npy(archive.open(name)) for name in names}
+
+
+def _read_npy(file: IO[bytes]) -> np.ndarray:
+    """`np.load`, into an array under the memory limit."""
+    if np.lib.format.read_magic(file) == (1, 0):
+        shape, is_column_major, dtype = np.lib.format.read_array_header_1_0(file)
+        if dtype.kind in "biuf" and shape:
+            x = memory.empty(shape[::-1] if is_column_major else shape, dtype)
+            flat = x.reshape(-1)
+            for part in blocks(flat.shape):
+                flat[part] = np.frombuffer(file.read(flat[part].nbytes), dtype, len(flat[part]))
+            return x.T if is_column_major else x
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def _read_matlab(path: Path) -> dict[str, np.ndarray]:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from jaxufl.compute import blocks, memory
 from jaxufl.data import images, limits
 from jaxufl.data.errors import reading
 from jaxufl.data.request import Request
@@ -24,6 +25,7 @@ from jaxufl.data.samples import Samples
 _LARGEST_KEPT_SIDE = 128
 _WORKING_SIDE = 64
 _THREADS = 4
+_AT_ONCE = 256
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 
@@ -38,7 +40,7 @@ class Picture:
 def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
     """Each image is shrunk as it is decoded, so only a few are ever in memory at full size."""
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        shapes = _for_each(_shape_of, pictures)
+        shapes = list(_for_each(_shape_of, pictures))
         shape = request.shape
         notes: list[str] = []
         if shape is None:
@@ -46,11 +48,14 @@ def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
         elif len(shape) != 3:
             raise ValueError("These are images, but the training data was a table. Train with --image_shape.")
         limits.check_bytes(len(pictures) * math.prod(shape), "The images", "Pass a smaller --image_size.")
-        x = np.concatenate(_for_each(partial(_decode, shape=shape), pictures))
+        x = memory.empty((len(pictures), *shape), np.uint8)
+        for index, image in enumerate(_for_each(partial(_decode, shape=shape), pictures)):
+            x = blocks.contiguous(x, np.result_type(x, image))  # One deep image makes floats of them all.
+            x[index] = image[0]
     return Samples(x, ids=np.array([picture.name for picture in pictures]), notes=tuple(notes))
 
 
-def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> list[Any]:
+def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> Iterator[Any]:
     """Read every picture, and report the unreadable ones together."""
 
     def attempt(picture: Picture) -> Any:
@@ -60,11 +65,14 @@ def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> li
         except ValueError as error:
             return error
 
+    errors = []
     with ThreadPoolExecutor(_THREADS) as pool:
-        results = list(pool.map(attempt, pictures))
-    if errors := [str(result) for result in results if isinstance(result, ValueError)]:
+        for part in blocks.row_slices(len(pictures), _AT_ONCE):
+            results = list(pool.map(attempt, pictures[part]))
+            errors += [str(result) for result in results if isinstance(result, ValueError)]
+            yield from () if errors else results
+    if errors:
         raise ValueError(f"{' '.join(errors[:3])} Remove or replace unreadable images ({len(errors):,} in all).")
-    return results
 
 
 @contextmanager

@@ -101,7 +101,7 @@ def _is_matrix(array: np.ndarray) -> bool:
 def _is_one_hot(array: np.ndarray) -> bool:
     if array.ndim != 2 or not _is_matrix(array) or array.max(initial=0) != 1:
         return False
-    return bool(np.isin(array, (0, 1)).all()) and any(np.all(array.sum(axis) == 1) for axis in (0, 1))
+    return any(np.all(array.sum(axis) == 1) for axis in (0, 1)) and bool(np.isin(array, (0, 1)).all())
 
 
 def _could_label(array: np.ndarray, counts: set[int]) -> bool:

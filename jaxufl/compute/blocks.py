@@ -1,0 +1,71 @@
+"""Whole-array operations a block of rows at a time, so that they need no temporary of the array's size."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from jaxufl.compute import memory
+from jaxufl.compute.threads import thread_map
+
+_BLOCK_VALUES = 1 << 18
+
+
+class Rows(Protocol):
+    """An array, or anything that yields one when indexed."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any) -> Any: ...
+
+
+def row_slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def blocks(shape: tuple[int, ...], n_values: int = _BLOCK_VALUES) -> list[slice]:
+    """Slices of rows with about `n_values` each; by default few enough to stay in the cache."""
+    return row_slices(shape[0], max(1, n_values // max(1, math.prod(shape[1:]))))
+
+
+def build(rows_at: Callable[[slice], np.ndarray], shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array under the memory limit, whose rows come from `rows_at`."""
+    result = memory.empty(shape, dtype)
+    thread_map(lambda rows: np.copyto(result[rows], rows_at(rows), "unsafe"), blocks(shape))
+    return result
+
+
+def mapped(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """`function(x)`, for a function that treats each row alone."""
+    head = function(x[:1])
+    return head if len(x) <= 1 else build(lambda rows: function(x[rows]), (len(x), *head.shape[1:]), head.dtype)
+
+
+def take(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`x[rows]` for indices or a mask, as a view where the rows are consecutive."""
+    indices = np.flatnonzero(rows) if rows.dtype == bool else rows
+    if len(indices) and (np.diff(indices) == 1).all():
+        return x[indices[0] : indices[-1] + 1]
+    return build(lambda part: x[indices[part]], (len(indices), *x.shape[1:]), x.dtype)
+
+
+def concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
+    shape = (sum(map(len, parts)), *parts[0].shape[1:])
+    return np.concatenate(parts, out=memory.empty(shape, np.result_type(*parts)))
+
+
+def contiguous(x: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """`np.ascontiguousarray`."""
+    dtype = dtype or x.dtype
+    return x if x.flags.c_contiguous and x.dtype == dtype else build(x.__getitem__, x.shape, dtype)
+
+
+def any_rows(test: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """For each row, whether the element-wise `test` holds anywhere in it."""
+    found = np.zeros(len(x), bool)
+    for rows in blocks(x.shape):
+        if (holds := test(x[rows])).any():
+            found[rows] = holds.reshape(len(holds), -1).any(1)
+    return found

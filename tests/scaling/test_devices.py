@@ -1,0 +1,48 @@
+import pandas as pd
+
+FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
+
+
+def test_four_devices_give_one_devices_scores(start, finish, digits_file, tmp_path):
+    sweep = ["-m", "jaxufl", "sweep", f"--data={digits_file}", "--methods=pca,dae,kmeans,sae_nn", "--ks=8:24:4"]
+    sweep += ["--set=epochs=8", "--set=tune_epochs=8", "--set=hidden=32", "--classifier=linear_svm", "--c=10"]
+    sweep += ["--repeats=2"]
+    finish(start(*sweep, "--out=one"))
+    finish(start(*sweep, "--out=four", **FOUR_DEVICES))
+    one, four = (
+        pd.read_csv(tmp_path / out / "results.csv").filter(regex="^(method|k|repeat|.*accuracy)$")
+        for out in ("one", "four")
+    )
+    pd.testing.assert_frame_equal(one, four, atol=0.012)
+    assert '"n_devices": 4' in (tmp_path / "four/summary.json").read_text()
+
+
+SPY = """
+import jax, numpy as np, jaxufl
+from jaxufl.compute import devices
+from jaxufl.estimators import learner, together
+from jaxufl.models import batched
+
+def spy(module, name):
+    program = getattr(module, name)
+    def spied(*arguments, **keywords):
+        result = program(*arguments, **keywords)
+        shards = jax.tree.leaves(result)[0].addressable_shards
+        print(name, {shard.device.id: len(shard.data) for shard in shards})
+        return result
+    setattr(module, name, spied)
+
+spy(batched, "fit_batch"), spy(learner, "_call")
+x = np.random.default_rng(0).normal(size=(256, 6, 6, 1))
+layers = [jaxufl.PatchFeatures(k, patch=3, n_patches=500) for k in range(2, 9)]
+fitted = together.fit_without_labels(layers, x)[-1]
+features = fitted.transform(x)
+with devices.using(devices.dealt(4)[2]):
+    np.testing.assert_allclose(layers[-1].fit_transform(x[:256])[:9], features[:9], atol=1e-3)
+"""
+
+
+def test_k_and_rows_are_split_over_the_devices_in_use(start, finish):
+    lines = finish(start("-c", SPY, **FOUR_DEVICES)).splitlines()
+    assert lines[:2] == ["fit_batch {0: 2, 1: 2, 2: 2, 3: 2}", "_call {0: 64, 1: 64, 2: 64, 3: 64}"]
+    assert lines[2:4] == ["fit_batch {2: 1}", "_call {2: 64}"]
