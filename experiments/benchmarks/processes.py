@@ -4,10 +4,12 @@ Times whole processes, start-up and compilation included: jaxufl with an empty c
 with the cache that this left, and the peer. Rounds alternate between them, and the median is shown."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -35,26 +37,28 @@ flags.DEFINE_integer("rounds", 3, "How often to run each side.", 1, flag_values=
 flags.DEFINE_bool("warm", True, "Whether to run jaxufl a second time, with its cache filled.", FLAGS)
 
 
+def gigabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def run(words: Sequence[str], cache: Path) -> tuple[str, float, float]:
+    """What `python -m *words` prints, its seconds, and its peak memory in GB."""
+    began, variables = time.perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+    with subprocess.Popen([sys.executable, "-m", *words], stdout=subprocess.PIPE, text=True, env=variables) as process:
+        printed = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise ValueError(f"`python -m {' '.join(words)}` failed.")
+    return printed, time.perf_counter() - began, gigabytes(usage)
+
+
 def measure(command: str, cache: Path) -> dict[str, float]:
     """Seconds, peak memory and the best test accuracy of one process."""
     with tempfile.TemporaryDirectory() as out:
-        arguments = [sys.executable, "-m", *(word.format(out=out) for word in command.split())]
-        began = time.perf_counter()
-        with subprocess.Popen(
-            arguments,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)},
-        ) as process:
-            printed = process.stdout.read() if process.stdout else ""
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        if status:
-            raise ValueError(f"`python -m {command}` failed.")
+        printed, seconds, size = run([word.format(out=out) for word in command.split()], cache)
         results = Path(out, "results.csv")
         accuracy = pd.read_csv(results)["test_accuracy"].max() if results.exists() else float(printed.split()[-1])
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return {"seconds": seconds, "GB": gigabytes, "accuracy": accuracy}
+    return {"seconds": seconds, "GB": size, "accuracy": accuracy}
 
 
 def main() -> None:

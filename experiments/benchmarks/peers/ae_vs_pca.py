@@ -12,6 +12,7 @@ import torch
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
+from experiments.benchmarks.peers.tensors import array, set_up, tensor
 from jaxufl import data
 
 KS = range(10, 151, 10)
@@ -38,7 +39,7 @@ def train_encoder(images: torch.Tensor, k: int) -> torch.nn.Module:
 
 
 def main(tuned: bool) -> None:
-    torch.manual_seed(0)
+    set_up()
     mnist, generator = data.load("mnist"), np.random.default_rng(0)
     learn, test = generator.permutation(60_000)[:20_000], 60_000 + generator.permutation(10_000)[:5_000]
     scored = np.concatenate([learn[:5_000], test])
@@ -49,7 +50,7 @@ def main(tuned: bool) -> None:
         codes = [scores[:, :k] for k in KS]
     else:
         codes = [PCA(k).fit(x[:5_000]).transform(x) for k in KS]
-    codes += [train_encoder(torch.from_numpy(unlabeled), k)(torch.from_numpy(x)).numpy() for k in KS]
+    codes += [array(train_encoder(tensor(unlabeled), k)(tensor(x))) for k in KS]
 
     def accuracy(code: np.ndarray) -> float:
         return SVC(kernel="linear").fit(code[:5_000], y[:5_000]).score(code[5_000:], y[5_000:])

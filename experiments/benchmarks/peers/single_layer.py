@@ -1,15 +1,17 @@
 """Triangle k-means on CIFAR-10 with faiss, in-place PyTorch and SciPy's L-BFGS. Arguments: K, training rows."""
 
 import sys
+from collections.abc import Callable
 
 import faiss
 import numpy as np
 import scipy.optimize
 import torch
 
+from experiments.benchmarks.peers.tensors import ON_GPU, array, set_up, tensor
 from jaxufl import data
 
-SIZE, SIDE, LENGTH = 6, 27, 108
+SIZE = 6
 
 
 def windows(images: torch.Tensor) -> torch.Tensor:
@@ -17,35 +19,38 @@ def windows(images: torch.Tensor) -> torch.Tensor:
 
 
 def contrast(patches: torch.Tensor) -> torch.Tensor:
-    patches = patches.reshape(-1, LENGTH).float()
+    patches = patches.flatten(-3).flatten(0, -2).float()
     patches -= patches.mean(1, keepdim=True)
-    return patches.mul_(patches.square().sum(1, keepdim=True).div_(LENGTH - 1).add_(10).rsqrt_())
+    return patches.mul_(patches.square().sum(1, keepdim=True).div_(patches.shape[1] - 1).add_(10).rsqrt_())
 
 
-def features(train: torch.Tensor, images: torch.Tensor, k: int) -> np.ndarray:
-    count = 8 * len(train)
-    sample = contrast(windows(train)[torch.arange(count) % len(train), *torch.randint(SIDE, (2, count))])
+def learn(train: torch.Tensor, k: int, count: int) -> Callable[[torch.Tensor], np.ndarray]:
+    """Learns from `count` patches of square images with values 0..255, and returns the extractor."""
+    side = train.shape[1] - SIZE + 1
+    sample = contrast(windows(train)[torch.arange(count) % len(train), *torch.randint(side, (2, count))])
     variances, axes = torch.linalg.eigh(torch.cov(sample.T))
     whitener = (axes * (variances + 0.1).rsqrt()) @ axes.T
     shift = -sample.mean(0) @ whitener
-    clustering = faiss.Kmeans(LENGTH, k, niter=50, max_points_per_centroid=count)
-    start = np.random.default_rng(0).normal(0, 0.1, (k, LENGTH)).astype("float32")
-    clustering.train(torch.addmm(shift, sample, whitener).numpy(), init_centroids=start)
-    centres = torch.from_numpy(clustering.centroids)
-    centre_norms, pooled, batch = (
-        centres.square().sum(1),
-        torch.empty(len(images), 2, 2, k),
-        max(1, 6400 // k),
-    )
-    for first in range(0, len(images), batch):  # Small batches stay in the cache.
-        white = torch.addmm(shift, contrast(windows(images[first : first + batch])), whitener)
-        distances = torch.addmm(centre_norms, white, centres.T, alpha=-2)
-        distances.add_(white.square().sum(1, keepdim=True)).relu_().sqrt_()
-        negated = distances.sub_(distances.mean(1, keepdim=True)).clamp_max_(0).view(-1, SIDE, SIDE, k)
-        for i, strip in enumerate(negated.split(14, 1)):
-            for j, quadrant in enumerate(strip.split(14, 2)):
-                pooled[first : first + batch, i, j] = -quadrant.sum((1, 2))
-    return pooled.flatten(1).numpy()
+    clustering = faiss.Kmeans(len(shift), k, niter=50, max_points_per_centroid=count, gpu=faiss.get_num_gpus() > 0)
+    start = np.random.default_rng(0).normal(0, 0.1, (k, len(shift))).astype("float32")
+    clustering.train(array(torch.addmm(shift, sample, whitener)), init_centroids=start)
+    centres = tensor(clustering.centroids)
+    centre_norms, half = centres.square().sum(1), -(-side // 2)
+    batch = max(1, (100 if ON_GPU else 1) * 6400 * 27**2 // (k * side**2))  # Small batches stay in a CPU's cache.
+
+    def extract(images: torch.Tensor) -> np.ndarray:
+        pooled = torch.empty(len(images), 2, 2, k)
+        for first in range(0, len(images), batch):
+            white = torch.addmm(shift, contrast(windows(images[first : first + batch])), whitener)
+            distances = torch.addmm(centre_norms, white, centres.T, alpha=-2)
+            distances.add_(white.square().sum(1, keepdim=True)).relu_().sqrt_()
+            negated = distances.sub_(distances.mean(1, keepdim=True)).clamp_max_(0).view(-1, side, side, k)
+            for i, strip in enumerate(negated.split(half, 1)):
+                for j, quadrant in enumerate(strip.split(half, 2)):
+                    pooled[first : first + batch, i, j] = -quadrant.sum((1, 2))
+        return array(pooled.flatten(1))
+
+    return extract
 
 
 def fit_svm(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -64,11 +69,11 @@ def fit_svm(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def main(k: int, n: int) -> None:
-    torch.manual_seed(0)
+    set_up()
     cifar = data.load("cifar10")
     rows = np.r_[:n, 50_000 : 50_000 + n // 5]
-    images, y = torch.from_numpy(np.ascontiguousarray(cifar.x[rows])), cifar.y[rows]
-    x = features(images[:n], images, k)
+    images, y = tensor(np.ascontiguousarray(cifar.x[rows])), cifar.y[rows]
+    x = learn(images[:n], k, 8 * n)(images)
     x -= x[:n].mean(0)
     x /= np.sqrt(np.einsum("ij,ij->j", x[:n], x[:n]) / n + 0.01)
     weights = fit_svm(x[:n], y[:n])

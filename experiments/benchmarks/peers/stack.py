@@ -4,34 +4,22 @@ It follows `StackedAutoencoder(fine_tune="softmax")`, and also trains the lower 
 """
 
 import copy
-import math
 import sys
-from collections.abc import Callable
 
 import torch
 from torch.nn import functional
 
+from experiments.benchmarks.peers.tensors import array, optimise, set_up, tensor
 from experiments.benchmarks.stack_job import centroid_accuracy, mnist
 
-EPOCHS, BATCH = 4, 128
-
-
-def optimise(parameters: list, loss: Callable[[torch.Tensor], torch.Tensor], n_rows: int, rate: float) -> None:
-    adam = torch.optim.Adam(parameters, rate, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, EPOCHS * math.ceil(n_rows / BATCH))
-    for _ in range(EPOCHS):
-        for rows in torch.randperm(n_rows).split(BATCH):
-            adam.zero_grad()
-            loss(rows).backward()
-            adam.step()
-            schedule.step()
+EPOCHS = 4
 
 
 def drop(x: torch.Tensor) -> torch.Tensor:
     return x * (torch.rand_like(x) >= 0.1)
 
 
-def pretrain(x: torch.Tensor, width: int) -> torch.nn.Linear:
+def pretrain(x: torch.Tensor, width: int, epochs: int = EPOCHS) -> torch.nn.Linear:
     """An encoder of x - mean(x)."""
     mean = x.mean(0)
     layer, back = torch.nn.Linear(x.shape[1], width), mean.logit(1e-3).requires_grad_()
@@ -43,7 +31,7 @@ def pretrain(x: torch.Tensor, width: int) -> torch.nn.Linear:
         logits = torch.addmm(back, layer(drop(clean - mean)).sigmoid(), layer.weight)
         return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
 
-    optimise([*layer.parameters(), back], loss, len(x), min(0.01, 3 / x.shape[1]))
+    optimise([*layer.parameters(), back], loss, len(x), min(0.01, 3 / x.shape[1]), epochs)
     return layer
 
 
@@ -57,14 +45,14 @@ def fine_tune(
         code = top(drop(lower(drop(centred[rows]) / 0.9).sigmoid() - middle) / 0.9).sigmoid()
         return functional.cross_entropy(head(code - top_mean), y[rows], label_smoothing=0.1)
 
-    optimise([*lower.parameters(), *top.parameters(), *head.parameters()], loss, len(centred), 3 / 784)
+    parameters = [*lower.parameters(), *top.parameters(), *head.parameters()]
+    optimise(parameters, loss, len(centred), 3 / 784, EPOCHS)
 
 
 def main(ks: list[int]) -> None:
-    torch.manual_seed(0)
-    torch.set_flush_denormal(True)
+    set_up()
     images, labels = mnist()
-    x, y = torch.from_numpy(images).flatten(1) / 255, torch.from_numpy(labels)
+    x, y = tensor(images).flatten(1) / 255, tensor(labels)
     shared = pretrain(x[:60_000], 256)
     x -= x[:60_000].mean(0)
     below, scores = shared(x[:60_000]).sigmoid().detach(), []
@@ -73,7 +61,7 @@ def main(ks: list[int]) -> None:
         lower, top = copy.deepcopy(shared), pretrain(below, k)
         fine_tune(lower, top, x[:60_000], middle, y[:60_000])
         features = top(lower(x[50_000:]).sigmoid() - middle).sigmoid()
-        scores.append(centroid_accuracy(features.detach().numpy(), labels))
+        scores.append(centroid_accuracy(array(features), labels))
     print(max(scores))
 
 
