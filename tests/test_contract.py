@@ -1,5 +1,7 @@
 """What every model must do. Each row of the table of methods is tested, so a new one is too."""
 
+import itertools
+import re
 import subprocess
 import sys
 
@@ -11,11 +13,13 @@ from sklearn.utils import estimator_checks
 
 import jaxufl
 from jaxufl.compute.widths import unit_mask
-from jaxufl.estimators import together
+from jaxufl.estimators import learner, together
 from jaxufl.estimators.learner import one_hot
 from jaxufl.models import batched
 from jaxufl.sweeps.methods import METHODS
 
+# Two such calls at once can each wait for the other's thread.
+BATCHED_LAPACK = re.compile(r"@lapack_.* : \(tensor<\d+x\d+x\d+x")
 SHORT = {"epochs": 2, "tune_epochs": 2, "max_passes": 3, "hidden": (7,), "batch_size": 32}
 OTHERS = {
     "zca": jaxufl.ZCA(),
@@ -96,8 +100,7 @@ def test_training_compiles_once_for_each_width(estimator, problem):
     assert batched.fit_batch._cache_size() == 2 + has_lower_layer
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_fit_and_encode_lower_for_accelerators(estimator, problem, key, platform):
+def test_programs_lower_for_every_platform(estimator, problem, key):
     x, y = problem
     fitted = estimator.fit(x, y)
     model, rows, masks = fitted.model_, fitted.scaled(x)[:], np.stack([unit_mask(2), unit_mask(3)])
@@ -107,9 +110,19 @@ def test_fit_and_encode_lower_for_accelerators(estimator, problem, key, platform
     if model.refines:
         starts = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), fitted.params_)
         programs.append(batched.refine_batch.trace(settings, key, starts, rows, one_hot(y), masks))
-    for program in programs:
+    for program, platform in itertools.product(programs, ("cuda", "tpu", jax.default_backend())):
         text = program.lower(lowering_platforms=(platform,)).as_text()
         assert "@main" in text and "callback" not in text and "f64" not in text
+        assert not BATCHED_LAPACK.search(text)
+
+
+def test_batches_of_fifty_sizes_compile_at_most_eight_programs(rng):
+    x = rng.normal(size=(100_000, 3))
+    fitted = jaxufl.PCA().fit(x[:100])
+    learner._call.clear_cache()
+    for size in {*range(1, 10), *np.geomspace(10, len(x), 41).astype(int)}:
+        assert fitted.transform(x[:size]).shape == (size, 3)
+    assert learner._call._cache_size() <= 8
 
 
 def test_saved_models_give_the_same_in_a_fresh_process(problem, tmp_path):

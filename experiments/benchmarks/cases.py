@@ -86,7 +86,8 @@ class Case:
         return clone(self.estimator).set_params(n_components=k).fit(x, y).transform
 
     def by_function(self, x: np.ndarray, y: np.ndarray, k: int) -> Callable:
-        model, key, mask = self.estimator.to_model().resolve(x), jax.random.key(0), unit_mask(k)
+        x, key, mask = np.asarray(x), jax.random.key(0), unit_mask(k)
+        model = self.estimator.to_model().resolve(x)
         params = jax.block_until_ready(_jitted(type(model).fit)(model, key, model.prepare(key, x, one_hot(y)), mask))[0]
         return lambda rows: model.trim(np.asarray(_jitted(type(model).encode)(model, params, rows, mask)), k)
 

@@ -8,7 +8,6 @@ import multiprocessing
 import resource
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -23,12 +22,12 @@ from experiments.benchmarks import processes
 from experiments.benchmarks.cases import CASES, INPUTS, make_input
 from experiments.benchmarks.peers import tensors
 from experiments.benchmarks.peers.learners import PEERS
+from experiments.benchmarks.timing import timed
 from jaxufl.cli import script
 from jaxufl.estimators.together import uses_labels
 
 DOORS = ("function", "estimator", "sweep", "command")
 _EQUAL_MISFIT = 1.03, 0.005  # A peer is as good up to this factor, plus this much.
-_SECONDS_OF_REPEATS = 0.6
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_list("models", list(CASES), "The models to time.", FLAGS)
@@ -36,16 +35,6 @@ flags.DEFINE_list("inputs", list(INPUTS), "The inputs to time them on.", FLAGS)
 flags.DEFINE_list("doors", list(DOORS), "The interfaces to time.", FLAGS)
 flags.DEFINE_bool("peers", True, "Whether to time the peers too.", FLAGS)
 flags.DEFINE_string("out", "doors.csv", "Where every measurement is written.", FLAGS)
-
-
-def timed(call: Callable[[], Any], compiles: bool = True) -> tuple[Any, float, float]:
-    """The result, the seconds of the first call, and the median of later ones, unless they are slow and alike."""
-    times: list[float] = []
-    while not times or ((compiles or times[0] < 2) and sum(times[1:]) < _SECONDS_OF_REPEATS):
-        began, result = time.perf_counter(), None
-        result = call()
-        times.append(time.perf_counter() - began)
-    return result, times[0], float(np.median(times[1:] or times))
 
 
 def in_process(model: str, name: str, side: str, sweep: bool, file: Path) -> dict[str, float]:
@@ -57,13 +46,14 @@ def in_process(model: str, name: str, side: str, sweep: bool, file: Path) -> dic
         tensors.set_up()
     with np.load(file) as arrays:
         x, y, ks = case.shaped(arrays["X"]), arrays["y"], case.ks(name)
+    rows = jax.device_put(x) if side == "function" else x  # JAX's functions take its arrays, as PyTorch's take tensors.
     fit = PEERS[model].get(side) or getattr(case, f"by_{side}")
     compiles, before = not is_peer or side == "torch.compile", psutil.Process().memory_info().rss
     if sweep:
         run = (lambda: [fit(x, y, k)(x).shape for k in ks]) if is_peer else (lambda: fit(x, y, ks))
         return dict(zip(("sweep_first", "sweep"), timed(run, compiles)[1:], strict=True))
-    transform, *fits = timed(lambda: fit(x, y, ks[len(ks) // 2]), compiles)
-    features, *transforms = timed(lambda: transform(x), compiles)
+    transform, *fits = timed(lambda: fit(rows, y, ks[len(ks) // 2]), compiles)
+    features, *transforms = timed(lambda: transform(rows), compiles)
     added = processes.gigabytes(resource.getrusage(resource.RUSAGE_SELF)) - before / 1e9
     figures = [*fits, *transforms, added, case.judge(features, x, y)]
     return dict(zip(("fit_first", "fit", "transform_first", "transform", "GB", "misfit"), figures, strict=True))
@@ -113,7 +103,7 @@ def main() -> None:
             raise ValueError(f"--{flag} takes {', '.join(known)}, not {unknown.pop()!r}.")
     # Each process is forked from one that has only imported the libraries, so a first call counts compiling alone.
     context, tables = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["experiments.benchmarks.doors"])
+    context.set_forkserver_preload(["experiments.benchmarks.cases", "experiments.benchmarks.peers.learners"])
 
     def apart(*arguments: Any) -> dict[str, float]:
         with ProcessPoolExecutor(1, context) as process:

@@ -10,6 +10,7 @@ from jaxufl.compute import memory
 from jaxufl.compute.threads import thread_map
 
 _BLOCK_VALUES = 1 << 18
+_SHARES = 8
 
 
 class Rows(Protocol):
@@ -28,6 +29,16 @@ def row_slices(n_rows: int, size: int) -> list[slice]:
 def blocks(shape: tuple[int, ...], n_values: int = _BLOCK_VALUES) -> list[slice]:
     """Slices of rows with about `n_values` each; by default few enough to stay in the cache."""
     return row_slices(shape[0], max(1, n_values // max(1, math.prod(shape[1:]))))
+
+
+def sum_over_blocks(term: Callable[[slice], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """The sum of `term` over blocks of rows. The order is fixed, so the rounding does not depend on the cores."""
+    parts = blocks(shape)
+    return sum(thread_map(lambda share: sum(map(term, parts[share::_SHARES])), range(min(_SHARES, len(parts)))))
+
+
+def column_means(x: Rows) -> np.ndarray:
+    return sum_over_blocks(lambda rows: np.asarray(x[rows]).sum(0, dtype=np.float64), x.shape) / len(x)
 
 
 def build(rows_at: Callable[[slice], np.ndarray], shape: tuple[int, ...], dtype: Any) -> np.ndarray:

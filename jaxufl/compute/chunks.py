@@ -43,12 +43,12 @@ def map_rows(
     return result
 
 
-def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, floats_per_row: int) -> Tree:
-    """Inside jit, sums `function(chunk, weights)` over cache-sized chunks of `x`.
+def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, width: int) -> Tree:
+    """Inside jit, sums `function(chunk, weights)` over cache-sized chunks of `x`, whose rows each give `width` floats.
 
     The last chunk overlaps the one before it; its repeated rows have weight zero.
     """
-    size = min(len(x), max(256, working_floats() // floats_per_row))
+    size = min(len(x), max(256, working_floats() // max(width, x.shape[1])))
 
     def term(index: jax.Array | int) -> Tree:
         start = jnp.minimum(index * size, len(x) - size)

@@ -32,6 +32,12 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def write_bytes(content: bytes, path: Path) -> Path:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+    return path
+
+
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a table without its index, with an apostrophe before any text that would run as a formula."""
     inert = frame.rename(columns=_inert)

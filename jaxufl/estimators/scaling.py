@@ -1,11 +1,11 @@
-"""Centring and scaling: in float64 on the host, so that a column like 1.7e9 + (0..60) survives float32."""
+"""Centring and scaling: on the host and at the input's precision, so that a column like 1.7e9 + (0..60) survives."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxufl.compute import memory
-from jaxufl.compute.blocks import blocks
+from jaxufl.compute.blocks import blocks, column_means, sum_over_blocks
 from jaxufl.compute.threads import thread_map
 
 
@@ -16,10 +16,14 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        scaled = memory.empty(x.shape)
+        scaled, precision = memory.empty(x.shape), np.result_type(x, np.float32)
+        offset, scale = self.offset.astype(precision), self.scale.astype(precision)
+        is_in_place, divides = precision == scaled.dtype, (scale != 1).any()
 
         def fill(rows: slice) -> None:
-            np.divide(x[rows] - self.offset, self.scale, out=scaled[rows], casting="same_kind")
+            centred = np.subtract(x[rows], offset, out=scaled[rows] if is_in_place else None)
+            if divides or not is_in_place:
+                np.divide(centred, scale, out=scaled[rows], casting="same_kind")
 
         thread_map(fill, blocks(x.shape))
         return scaled
@@ -53,8 +57,8 @@ def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
     as_a_whole = x.ndim > 2 and kind in ("auto", "range")
     x = x.reshape(len(x), -1)
     if kind == "center":
-        return Scaling(x.mean(0, dtype=np.float64), np.ones(()))
-    low, high = (np.asarray(end(axis=None if as_a_whole else 0), np.float64) for end in (x.min, x.max))
+        return Scaling(column_means(x), np.ones(()))
+    low, high = thread_map(lambda end: np.asarray(end(axis=None if as_a_whole else 0), np.float64), (x.min, x.max))
     constant = high - low <= 4 * np.spacing(np.abs(high))
     if as_a_whole or kind == "range" or (kind == "auto" and _holds_intensities(low, high)):
         return Scaling(low, np.where(constant, np.inf, high - low))
@@ -64,12 +68,13 @@ def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
 
 def column_moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and variance, without a temporary of x's size."""
-    mean = sum(x[rows].sum(0, dtype=np.float64) for rows in blocks(x.shape)) / len(x)
-    squares = np.zeros(x.shape[1])
-    for rows in blocks(x.shape):
+    mean = column_means(x)
+
+    def squares(rows: slice) -> np.ndarray:
         centred = x[rows] - mean
-        squares += np.einsum("ij,ij->j", centred, centred)
-    return np.asarray(mean), squares / len(x)
+        return np.einsum("ij,ij->j", centred, centred)
+
+    return mean, sum_over_blocks(squares, x.shape) / len(x)
 
 
 def _holds_intensities(low: np.ndarray, high: np.ndarray) -> bool:

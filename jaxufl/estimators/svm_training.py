@@ -1,8 +1,6 @@
 """Training SVMs on subsets of one set of features, sharing what does not depend on the subset or on C."""
 
-import dataclasses
 import functools
-from typing import Literal
 
 import numpy as np
 from sklearn.svm import SVC
@@ -10,10 +8,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxufl.estimators.classifier import Classifier, squared_distances
 from jaxufl.estimators.scaling import Scaling, column_moments
+from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.models import svm
 from jaxufl.models.spectrum import principal_axes
-
-Kind = Literal["svc", "rbf", "linear_svm"]
 
 # One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
 KERNEL_ROWS = 5000
@@ -21,23 +18,6 @@ KERNEL_COLUMNS = 160
 _SPAN_ROWS = 1500
 # In units of the margin. Going on to libsvm's usual 0.001 triples the steps and changes 1 prediction in 500.
 LIBSVM_TOLERANCE = 0.03
-
-
-@dataclasses.dataclass(frozen=True)
-class SVMSettings:
-    """Which SVM, and how features are scaled for it.
-
-    Attributes:
-        kind: scikit-learn's `SVC` with a linear ("svc") or an RBF kernel ("rbf"), or `LinearSVM`.
-        scaling: "shared" divides all centred features by one number and "columns" each by its own
-            deviation; both leave a total variance of 1, so that one range of C suits every K.
-            "coates" is (f - mean) / sqrt(variance + 0.01).
-        balanced: whether each class counts equally, whatever its size.
-    """
-
-    kind: Kind = "svc"
-    scaling: Literal["shared", "columns", "coates", "none"] = "shared"
-    balanced: bool = False
 
 
 class SVMTrainer:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh
 
 from jaxufl.compute import devices
@@ -128,12 +129,23 @@ def _spread(function: Callable[..., Fit], mesh: Mesh | None, models: Model, shar
 
 
 def _vmap(function: Callable[..., Fit], models: Model, *batched: Any) -> Fit:
-    if len(batched[-1]) > 1:
-        axes = jax.tree.map(lambda setting: 0 if setting.ndim else None, models)
-        return jax.vmap(function, (axes, *[0] * len(batched)))(models, *batched)
-    # Batching nested loops doubles the time to trace them, and a batch of one gains nothing by it.
-    alone = jax.tree.map(lambda leaf: leaf[0] if leaf.ndim else leaf, (models, *batched))
-    return jax.tree.map(lambda leaf: leaf[None], function(*alone))
+    arguments = (models, *batched)
+
+    def member(index: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf[index] if leaf.ndim else leaf, arguments)
+
+    if len(batched[-1]) == 1:  # Batching nested loops doubles the time to trace them, and one fit gains nothing by it.
+        return jax.tree.map(lambda leaf: leaf[None], function(*member(0)))
+    traced_once = jax.jit(function)
+    # On a CPU, a batched factorisation waits for the threads that it runs on, and two at once can wait for ever.
+    if devices.on_cpu() and _factorises(traced_once.trace(*member(0)).jaxpr.jaxpr):
+        return jax.lax.map(lambda index: traced_once(*member(index)), np.arange(len(batched[-1])))
+    return jax.vmap(traced_once, jax.tree.map(lambda leaf: 0 if leaf.ndim else None, arguments))(*arguments)
+
+
+def _factorises(program: Jaxpr) -> bool:
+    calls_lapack = any(hasattr(jax.lax.linalg, f"{equation.primitive.name}_p") for equation in program.eqns)
+    return calls_lapack or any(map(_factorises, subjaxprs(program)))
 
 
 def _stack(trees: Sequence[Any]) -> Any:

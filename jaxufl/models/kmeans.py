@@ -19,13 +19,16 @@ _SEEDING_ROWS = 4096
 def squared_distances(x: jax.Array, centres: jax.Array, mask: jax.Array, padding: float = 0.0) -> jax.Array:
     """Of shape (rows, width), with `padding` in the columns of padded centres.
 
-    Narrow rows are subtracted outright, which cannot cancel. For wide ones, the norms and the mask ride
-    along as two more columns, so that one product does it all and its large result is touched once.
+    Narrow rows are subtracted outright, which cannot cancel. Unless the columns far outnumber the centres, the norms
+    and the mask ride along as two more columns, so that one product does it all and its result is touched once.
     """
     if x.shape[1] <= _NARROW:
         squares = sum(jnp.square(x[:, j, None] - centres[None, :, j]) for j in range(x.shape[1]))
         return jnp.where(mask[None] > 0, squares, padding)
     row_norms, centre_norms = (_UNDER_ONE * jnp.square(each).sum(1, keepdims=True) for each in (x, centres))
+    if x.shape[1] > 2 * len(centres):
+        squares = row_norms + centre_norms.T + exact_matmul(x, -2 * centres.T)
+        return jnp.where(mask[None] > 0, jnp.maximum(squares, 0), padding)
     left = jnp.concatenate([x, row_norms, jnp.ones_like(row_norms)], axis=1)
     right = jnp.concatenate([-2 * centres, jnp.ones_like(centre_norms), centre_norms], axis=1)
     right = jnp.where(mask[:, None] > 0, right, jnp.zeros_like(right).at[:, -1].set(padding))

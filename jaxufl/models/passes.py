@@ -9,6 +9,8 @@ from jaxufl.models.base import Fit, Model, Params, static
 
 # Early passes move the parameters far on coarse evidence, so this many rows a unit are enough for them.
 _WARM_UP_ROWS_PER_UNIT = 48
+# With more rows a unit than this, one pass over them all gains most of what any number would.
+_AMPLE_ROWS_PER_UNIT = 256
 
 
 class Iterated(Model):
@@ -37,9 +39,13 @@ class Iterated(Model):
         Entries of `losses` past the last pass repeat its loss.
         """
         stride = len(x) // max(8192, _WARM_UP_ROWS_PER_UNIT * width)
-        if stride > 1:
-            params = self._converge(step, params, x[::stride]).params
-        return self._converge(step, params, x)
+        if stride <= 1:
+            return self._converge(step, params, x)
+        params = self._converge(step, params, x[::stride]).params
+        if len(x) <= _AMPLE_ROWS_PER_UNIT * width:
+            return self._converge(step, params, x)
+        params, loss = step(params, x)
+        return Fit(params, jnp.full(self.max_passes, loss))
 
     def _converge(self, step: Callable, params: Params, x: jax.Array) -> Fit:
         def improving(carry: tuple) -> jax.Array:

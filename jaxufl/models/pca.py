@@ -57,4 +57,4 @@ class PCA(Model):
         return 0
 
     def _project(self, params: Params, x: jax.Array) -> jax.Array:
-        return exact_matmul(x - params["mean"][None], params["weights"].T)
+        return exact_matmul(x, params["weights"].T) - exact_matmul(params["mean"][None], params["weights"].T)

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute.blocks import Rows, row_slices
+from jaxufl.compute.blocks import Rows, column_means, row_slices
 
 _BLOCK_FLOATS = 1 << 22
 
@@ -28,7 +28,7 @@ def blocks(x: Rows) -> list[slice]:
 def principal_axes(x: Rows) -> Spectrum:
     """Decomposes the smaller of the columns-by-columns and the rows-by-rows matrix."""
     n_rows, n_features = x.shape
-    mean = np.sum([np.asarray(x[rows]).sum(0, dtype=np.float64) for rows in blocks(x)], axis=0) / n_rows
+    mean = column_means(x)
     if n_features <= n_rows:
         scatter = np.zeros((n_features, n_features))
         for rows in blocks(x):

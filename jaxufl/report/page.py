@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxufl.data import atomic_path
+from jaxufl.data.writing import write_bytes
 from jaxufl.report import figures
 from jaxufl.report.sentences import METRIC_NAMES, answer
 from jaxufl.report.tables import TEXT_HEADINGS, readable
@@ -36,9 +36,9 @@ def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], vie
     )
     out.mkdir(parents=True, exist_ok=True)
     for name, image in images.items():
-        _write(out / f"{name}.png", image)
+        write_bytes(image, out / f"{name}.png")
     # A file name that is not valid Unicode must not cost the whole report.
-    return _write(out / "report.html", page.encode("utf-8", errors="replace"))
+    return write_bytes(page.encode("utf-8", errors="replace"), out / "report.html")
 
 
 def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[str, Figure]]:
@@ -66,9 +66,3 @@ def _pictures(summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> It
         yield "embedding", figures.scatter({"": views["embedding"]}, labels, classes)
     if summary.get("test"):
         yield "confusion", figures.confusion(summary["test"]["confusion"], classes)
-
-
-def _write(path: Path, content: bytes) -> Path:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
-    return path

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from jaxufl.data import atomic_path
+from jaxufl.data.writing import write_bytes
 from jaxufl.report.lettering import fallback_fonts, inches_for, literal
 
 WIDTH = 6.6  # Inches: narrow enough for the lettering to be legible on a phone.
@@ -113,5 +113,4 @@ def to_png(figure: Figure) -> bytes:
 
 def save(figure: Figure, path: Path) -> None:
     """Write the figure as a PNG file."""
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(to_png(figure))
+    write_bytes(to_png(figure), path)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxufl import data
 from jaxufl.estimators.named import Autoencoder
-from jaxufl.estimators.svm_training import SVMSettings
+from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.studies.protocol import Findings, percentages, run_protocol
 from jaxufl.sweeps.candidates import Candidate, at_each_k
 from jaxufl.sweeps.methods import METHODS, Method

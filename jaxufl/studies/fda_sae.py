@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from jaxufl import data
-from jaxufl.estimators.svm_training import SVMSettings
+from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.report import figures
 from jaxufl.studies.protocol import Findings, percentages, run_protocol
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants

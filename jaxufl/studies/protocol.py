@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from jaxufl.data import Dataset, Split, write_csv
+from jaxufl.data import Dataset, Split, make_split, write_csv
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.options import SweepOptions
@@ -80,6 +81,21 @@ def run_protocol(
         run.complete(trial_of, repeats, observer)
     run.check_some_row_succeeded()
     return run
+
+
+def first_rows(dataset: Dataset, n_train: int | None, validate: bool, repeat: int, seed: int) -> Split:
+    """The data's own split, cut to its first rows. Where it has published folds, each repeat takes the next."""
+    if n_train is not None and n_train < 10:
+        raise ValueError(f"n_train must be at least 10, not {n_train}.")
+    if dataset.is_test is None:
+        return make_split(dataset, seed=seed, n_labeled=n_train, validate=validate)
+    learn, test = np.flatnonzero(~dataset.is_test)[:n_train], np.flatnonzero(dataset.is_test)
+    labeled = learn[dataset.y[learn] >= 0]
+    if dataset.folds:
+        labeled = np.intersect1d(labeled, dataset.folds[repeat % len(dataset.folds)])
+    validation, train = np.split(np.random.default_rng(seed).permutation(len(labeled)), [len(labeled) // 5])
+    folds = ((np.sort(train), np.sort(validation)),) if validate else ()
+    return Split(learn, labeled, test[: n_train and n_train // 5], folds, held_out=False)
 
 
 def percentages(rows: pd.DataFrame, index: Any, columns: Any) -> pd.DataFrame:

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from jaxufl import data
-from jaxufl.estimators.svm_training import SVMSettings
-from jaxufl.studies.protocol import Findings, percentages, run_protocol
+from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.studies.protocol import Findings, first_rows, percentages, run_protocol
 from jaxufl.studies.single_layer_published import published
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
 from jaxufl.sweeps.run import Observer, Run
@@ -103,21 +102,6 @@ def run(
         observer=observer,
     )
     return _findings(done, study, points, dataset.name)
-
-
-def first_rows(dataset: data.Dataset, n_train: int | None, validate: bool, repeat: int, seed: int) -> data.Split:
-    """The data's own split, cut to its first rows. Where it has published folds, each repeat takes the next."""
-    if n_train is not None and n_train < 10:
-        raise ValueError(f"n_train must be at least 10, not {n_train}.")
-    if dataset.is_test is None:
-        return data.make_split(dataset, seed=seed, n_labeled=n_train, validate=validate)
-    learn, test = np.flatnonzero(~dataset.is_test)[:n_train], np.flatnonzero(dataset.is_test)
-    labeled = learn[dataset.y[learn] >= 0]
-    if dataset.folds:
-        labeled = np.intersect1d(labeled, dataset.folds[repeat % len(dataset.folds)])
-    validation, train = np.split(np.random.default_rng(seed).permutation(len(labeled)), [len(labeled) // 5])
-    folds = ((np.sort(train), np.sort(validation)),) if validate else ()
-    return data.Split(learn, labeled, test[: n_train and n_train // 5], folds, held_out=False)
 
 
 def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], data_name: str) -> Findings:

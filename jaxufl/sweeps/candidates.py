@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.patch_features import PatchFeatures
-from jaxufl.estimators.svm_training import SVMSettings
+from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.estimators.together import Transformer, uses_labels
 from jaxufl.sweeps.methods import METHODS, Method, settings_of
 from jaxufl.sweeps.trial import Sizes

@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from jaxufl.data import atomic_path, write_csv
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.estimators.storage import can_save, save
-from jaxufl.estimators.svm_training import SVMSettings, SVMTrainer
+from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.estimators.svm_training import SVMTrainer
 from jaxufl.sweeps import metrics
 from jaxufl.sweeps.plan import LIBSVM_MOST_ROWS
 from jaxufl.sweeps.result import SweepResult, draw_report

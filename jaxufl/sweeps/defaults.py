@@ -4,22 +4,29 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxufl.estimators.svm_training import Kind
+from jaxufl.estimators.svm_settings import LIBSVM_MOST_CLASSES, Kind
 from jaxufl.sweeps.trial import Sizes
 
 GRID_METHODS = ("pca", "dae", "kmeans")
 GRID_KS = (8, 16, 32, 64, 128, 256)
+TWO_LAYERS = {"hidden": 128, "grid": 3, "threshold": 0.25, "whitening_floor": 0.01}
 
 _RBF_MOST_ROWS = 20_000
-_RBF_MOST_CLASSES = 100
 _LEAST_IMAGE_SIDE = 8
 _WINDOWS_A_SIDE = 32
 _CHEAP_PIXELS = 200_000
+_TWO_LAYERS_LEAST_LABELS = 10_000
+_TWO_LAYERS_LEAST_SIDE = 25
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """A method in the race. `rungs` are its K, in the groups that are run together."""
+    """A method in the race.
+
+    Attributes:
+        rungs: its K, in the groups that are run together.
+        then: an entry with the same variants, to which those that are still in the race climb on.
+    """
 
     method: str
     rungs: Sequence[Sequence[int]] = ((1,),)
@@ -27,13 +34,14 @@ class Entry:
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     patch: int | None = None
     tag: str = ""
+    then: "Entry | None" = None
 
     def label(self, variant: str) -> str:
         return f"{variant}[{self.tag}]" if self.tag else variant
 
 
-def default_entries(sizes: Sizes, classifier: Kind | None) -> list[Entry]:
-    """Cheap and broad first. A `classifier` that the user named serves every method."""
+def default_entries(sizes: Sizes, may_choose_classifier: bool) -> list[Entry]:
+    """Cheap and broad first."""
     small = ((2, 4, 8, 16, 32, 64),)
     if not sizes.n_labeled:
         return [Entry(method, (*small, (128,))) for method in GRID_METHODS]
@@ -41,15 +49,9 @@ def default_entries(sizes: Sizes, classifier: Kind | None) -> list[Entry]:
     if len(sizes.row_shape) == 3 and min(sizes.row_shape[:2]) >= _LEAST_IMAGE_SIDE:
         entries += [_convolutional(sizes), Entry("pca", ((8, 16, 32, 64),))]
     else:
-        entries += [
-            Entry("fda", ((sizes.n_classes,),)),
-            Entry("pca", small),
-            Entry("dae", ((16, 64), (256,))),
-        ]
+        entries += [Entry("fda", ((sizes.n_classes,),)), Entry("pca", small), Entry("dae", ((16, 64), (256,)))]
         entries += [Entry("kmeans", ((16, 64), (256,), (1024,)))]
-    if classifier is not None:
-        return [dataclasses.replace(entry, classifier=classifier) for entry in entries]
-    if sizes.n_labeled <= _RBF_MOST_ROWS and sizes.n_classes <= _RBF_MOST_CLASSES:
+    if may_choose_classifier and sizes.n_labeled <= _RBF_MOST_ROWS and sizes.n_classes <= LIBSVM_MOST_CLASSES:
         entries.append(Entry("raw", classifier="rbf", tag="rbf"))
         entries = [
             dataclasses.replace(entry, classifier="rbf", tag="rbf") if entry.method == "pca" else entry
@@ -65,5 +67,8 @@ def _convolutional(sizes: Sizes) -> Entry:
     # Each atom gives 32 features, and many more features than labels cost time and gain nothing.
     most = min(side**2, max(128, sizes.n_labeled // 32))
     first = (8, 16, 32) if sizes.n_learn * side**2 <= _CHEAP_PIXELS else (32,)
-    rungs = [first, *((k,) for k in sorted({min(k, most) for k in (256, 1024)}))]
-    return Entry("omp", rungs, settings=settings, patch=patch)
+    if sizes.n_labeled < _TWO_LAYERS_LEAST_LABELS or side < _TWO_LAYERS_LEAST_SIDE:
+        rungs = [first, *((k,) for k in sorted({min(k, most) for k in (256, 1024)}))]
+        return Entry("omp", rungs, settings=settings, patch=patch)
+    deeper = Entry("omp", ((512,), (1024,), (2048,)), None, settings | TWO_LAYERS, 2 * patch // 3, "two layers")
+    return Entry("omp", (first, (128,)), settings=settings, patch=patch, then=deeper)

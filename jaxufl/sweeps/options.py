@@ -4,10 +4,11 @@ import dataclasses
 import numbers
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-Classifier = Literal["svc", "rbf", "linear_svm"]
-CLASSIFIERS = get_args(Classifier)
+from jaxufl.estimators.svm_settings import Kind
+
+CLASSIFIERS = get_args(Kind)
 METRICS = ("accuracy", "balanced_accuracy", "f1_macro")
 SPLITS = ("random", "blocks")
 _LEAST_MEMORY = 1_000_000
@@ -36,7 +37,7 @@ class SweepOptions:
     ks: Sequence[int] | None = None
     patch: int | Sequence[int] | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    classifier: Classifier | None = None
+    classifier: Kind | None = None
     c: Sequence[float] | None = None
     metric: str | None = None
     n_labeled: int | None = None

@@ -8,10 +8,10 @@ from typing import Any
 
 from jaxufl.compute.groups import grouped
 from jaxufl.estimators.patch_features import PatchFeatures
-from jaxufl.estimators.svm_training import Kind, SVMSettings
+from jaxufl.estimators.svm_settings import LIBSVM_MOST_CLASSES, Kind, SVMSettings
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
-from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, default_entries
+from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, Entry, default_entries
 from jaxufl.sweeps.methods import METHODS
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.rows import Row
@@ -20,10 +20,9 @@ from jaxufl.sweeps.trial import Sizes
 Rung = Sequence[Candidate]
 Ladder = Sequence[Rung]
 
-# libsvm's time grows with the square of the rows, and its model with the square of the classes.
+# libsvm's time grows with the square of the rows.
 LIBSVM_MOST_ROWS = 10_000
 LIBSVM_MOST_VALUES = 10_000_000
-LIBSVM_MOST_CLASSES = 100
 _RACE_BYTES_A_SECOND = 10_000_000
 _HOPELESS_ERROR_RATIO = 1.5
 
@@ -92,14 +91,19 @@ def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: Ki
         svm, cs = SVMSettings(kind, scaling, balanced=metric != "accuracy"), tuple(options.c or ())
         return [dataclasses.replace(candidate, svm=svm, cs=cs or None) for candidate in candidates]
 
+    def ladders_of(entry: Entry) -> list[Ladder]:
+        ladders, tops = [], [max(ks) for ks in entry.rungs]
+        for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
+            candidates, _ = at_each_k(entry.label(label), method, list(itertools.chain(*entry.rungs)), sizes)
+            candidates = with_svm(candidates, options.classifier or entry.classifier or linear_kind(candidates, sizes))
+            ladders.append(grouped(candidates, lambda candidate: bisect.bisect_left(tops, candidate.k)))
+        if entry.then is None:
+            return list(ladders)
+        return [[*lower, *upper] for lower, upper in zip(ladders, ladders_of(entry.then), strict=True)]
+
     if options.methods is None and options.ks is None and options.patch is None and not options.settings:
-        ladders = []
-        for entry in default_entries(sizes, options.classifier):
-            for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
-                candidates, _ = at_each_k(entry.label(label), method, list(itertools.chain(*entry.rungs)), sizes)
-                candidates = with_svm(candidates, entry.classifier or linear_kind(candidates, sizes))
-                ladders.append(_ladder(candidates, entry.rungs, sizes, options.time_budget))
-        return Plan(ladders, sizes, options.time_budget)
+        ladders = itertools.chain(*map(ladders_of, default_entries(sizes, options.classifier is None)))
+        return Plan([_within_memory(each, sizes, options.time_budget) for each in ladders], sizes, options.time_budget)
 
     methods = variants(named_methods(options.methods or GRID_METHODS), options.settings, options.patch)
     grid, notes = zip(
@@ -119,10 +123,9 @@ def linear_kind(candidates: Sequence[Candidate], sizes: Sizes) -> Kind:
     return "svc" if small and sizes.n_classes <= LIBSVM_MOST_CLASSES else "linear_svm"
 
 
-def _ladder(candidates: Sequence[Candidate], rungs: Sequence[Sequence[int]], sizes: Sizes, budget: float) -> Ladder:
-    """Sorts candidates into their rungs, and leaves out later ones whose features are too large for the budget."""
-    tops = [max(ks) for ks in rungs]
-    first, *later = grouped(candidates, lambda candidate: bisect.bisect_left(tops, candidate.k))
+def _within_memory(ladder: Ladder, sizes: Sizes, budget: float) -> Ladder:
+    """Leaves out the later rungs whose features are too large for the budget."""
+    first, *later = ladder
     return [first, *(rung for rung in later if costs.peak_bytes(rung[-1], sizes) <= _RACE_BYTES_A_SECOND * budget)]
 
 

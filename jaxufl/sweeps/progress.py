@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from jaxufl.compute.groups import grouped
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.plan import Plan
@@ -49,8 +50,7 @@ class Progress(Observer):
         for note in notes:
             self.console.print(note, soft_wrap=True)
         table = Table("Plan", "K", "Classifier", "Seconds", "Memory, GB", box=box.SIMPLE_HEAD, pad_edge=False)
-        for ladder in plan.ladders:
-            rows = [candidate for rung in ladder for candidate in rung]
+        for rows in grouped(plan.candidates, lambda candidate: candidate.label):
             memory = max(costs.peak_bytes(candidate, sizes) for candidate in rows) / 1e9
             ks, kind = ", ".join(str(row.k) for row in rows), rows[0].svm.kind if sizes.n_labeled else ""
             table.add_row(Text(rows[0].label), ks, kind, f"{repeats * plan.cost(rows):,.0f}", f"{memory:.2f}")

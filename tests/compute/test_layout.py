@@ -35,7 +35,7 @@ def test_fifty_batch_sizes_use_five_shapes_and_keep_their_order():
 @pytest.mark.parametrize("n", [100, 256, 257, 1000])
 def test_chunked_sums_count_each_row_once(n):
     x = jnp.arange(n, dtype="float32")[:, None]
-    total = chunks.sum_over_chunks(lambda rows, weights: weights @ rows, x, floats_per_row=1 << 30)
+    total = chunks.sum_over_chunks(lambda rows, weights: weights @ rows, x, width=1 << 30)
     assert total.item() == n * (n - 1) / 2
 
 

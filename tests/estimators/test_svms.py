@@ -6,7 +6,9 @@ from sklearn.svm import SVC, LinearSVC
 
 import jaxufl
 from jaxufl.estimators.classifier import calibrate
-from jaxufl.estimators.svm_training import LIBSVM_TOLERANCE, SVMSettings, SVMTrainer
+from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.estimators.svm_training import LIBSVM_TOLERANCE, SVMTrainer
+from jaxufl.models import svm
 
 
 def objective(model, x, y):
@@ -26,6 +28,20 @@ def test_linear_svm_reaches_linear_svcs_objective(digits, rng, problem, c):
         x = np.maximum(0, x @ rng.normal(size=(64, 900))) / 10
     theirs = LinearSVC(C=c, tol=1e-6, dual=False).fit(x, y)
     assert objective(jaxufl.LinearSVM(c).fit(x, y), x, y) == pytest.approx(objective(theirs, x, y), rel=1e-3)
+
+
+@pytest.mark.parametrize("program", ["_forward", "_backward", "_direction", "_line_search"])
+def test_the_solvers_programs_lower_for_accelerators(blobs, monkeypatch, program):
+    jitted, texts = getattr(svm, program), []
+
+    def lowering(*arguments):
+        if not texts:
+            texts.extend(jitted.trace(*arguments).lower(lowering_platforms=(to,)).as_text() for to in ("cuda", "tpu"))
+        return jitted(*arguments)
+
+    monkeypatch.setattr(svm, program, lowering)
+    jaxufl.LinearSVM().fit(*blobs)
+    assert len(texts) == 2 and not any("callback" in text or "f64" in text for text in texts)
 
 
 def test_a_warm_start_takes_fewer_steps(digits):

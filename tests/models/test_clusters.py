@@ -36,6 +36,13 @@ def test_codes_follow_their_definitions(x):
         np.testing.assert_allclose(KMeans(code=code).encode(params, jnp.asarray(x), MASK), features, atol=1e-4)
 
 
+def test_with_ample_rows_a_sample_and_one_pass_reach_scikit_learns_inertia(rng):
+    x = rng.normal(size=(20_000, 3)) + 6 * rng.normal(size=(8, 3))[rng.integers(8, size=20_000)]
+    fitted = jaxufl.KMeans(2, scaling="none").fit(x)
+    theirs = cluster.KMeans(2, init=fitted.components_).fit(x)
+    assert len(set(fitted.losses_)) == 1 and fitted.objective(x) * x.size == pytest.approx(theirs.inertia_, rel=1e-3)
+
+
 def test_a_point_beside_a_distant_centre():
     params, x = {"weights": jnp.array([[30000.0, 0]])}, jnp.array([[30001.0, 0], [30000, 0]])
     assert KMeans(code="distance").encode(params, x, jnp.ones(1)).tolist() == [[1], [0]]

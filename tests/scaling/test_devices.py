@@ -27,6 +27,8 @@ def spy(module, name):
     program = getattr(module, name)
     def spied(*arguments, **keywords):
         result = program(*arguments, **keywords)
+        for platform in ("cuda", "tpu"):
+            assert "@main" in program.trace(*arguments, **keywords).lower(lowering_platforms=(platform,)).as_text()
         shards = jax.tree.leaves(result)[0].addressable_shards
         print(name, {shard.device.id: len(shard.data) for shard in shards})
         return result

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from jaxufl import data
-from jaxufl.studies import fda_sae, single_layer
+from jaxufl.studies import best_shallow, fda_sae, single_layer
 
 ROOT = Path(__file__).parents[2]
 
@@ -41,6 +41,16 @@ def test_single_layer_studies_share_their_rows(tmp_path):
 def test_single_layer_chooses_a_listed_setting_on_validation_rows():
     found = single_layer.run(data.load("digits"), ks=[16], settings={"grid": [1, 2]})
     assert found.rows["method"].tolist() == ["kmeans[grid=2]"] and found.rows["val_accuracy"].notna().all()
+
+
+def test_best_shallow_draws_every_recipe_in_its_folder(tmp_path, monkeypatch):
+    for name, hidden in {"a": None, "b": 8}.items():
+        monkeypatch.setitem(best_shallow.RECIPES, name, (16, {"patch": 3, "hidden": hidden, "n_patches": 2000}))
+        found = best_shallow.run(data.load("digits"), [name], out=tmp_path)
+    assert found.rows["method"].tolist() == ["a", "b"] and (found.rows["val_accuracy"] > 0.7).all()
+    assert list(found.figures) == ["accuracy_against_time"]
+    with pytest.raises(ValueError, match="no recipe 'huge'"):
+        best_shallow.run(data.load("digits"), ["huge"])
 
 
 def test_fda_sae_tables_and_a_missing_set(tmp_path, monkeypatch):
