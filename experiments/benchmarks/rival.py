@@ -3,13 +3,16 @@
 The default sweep beside the best of five scikit-learn classifiers. Both sides get the same training rows,
 validation folds and test rows, and choose on the folds alone."""
 
+import dataclasses
 import sys
 import time
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from absl import flags
+from sklearn import datasets
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -25,11 +28,20 @@ from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.run import Observer
 from jaxufl.sweeps.trial import Trial
 
-# Each set's name, and how many labels it is given.
-DATASETS = dict.fromkeys(["iris", "wine", "breast_cancer", "digits", "pendigits", "orl"]) | {"mnist": 5000}
+# Without a split of its own, a set gets a new one each time. MNIST keeps its test rows, and draws its labels.
+DATASETS: dict[str, Callable[[], data.Dataset]] = {
+    "iris": lambda: data.from_arrays(*datasets.load_iris(return_X_y=True)),
+    "wine": lambda: data.from_arrays(*datasets.load_wine(return_X_y=True)),
+    "breast_cancer": lambda: data.from_arrays(*datasets.load_breast_cancer(return_X_y=True)),
+    "digits": lambda: data.load("digits"),
+    "pendigits": lambda: dataclasses.replace(data.load("pendigits"), is_test=None),
+    "orl": lambda: data.load("orl"),
+    "mnist": lambda: data.load("mnist"),
+}
+_LABELS = {"mnist": 5000}
 
 FLAGS = flags.FlagValues()
-flags.DEFINE_list("datasets", list(DATASETS), "Named data sets, or files.", FLAGS)
+flags.DEFINE_list("datasets", list(DATASETS), "Any of these, other named sets, or files.", FLAGS)
 flags.DEFINE_integer("splits", 10, "How many splits to draw.", 1, flag_values=FLAGS)
 flags.DEFINE_bool("boosting", True, "Whether the rival tries boosting, which is very slow on wide rows.", FLAGS)
 
@@ -81,8 +93,8 @@ def compare(dataset: data.Dataset, n_labeled: int | None, seed: int) -> dict:
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
     for name in FLAGS.datasets:
-        dataset = data.load(name)
-        splits = pd.DataFrame([compare(dataset, DATASETS.get(name), seed) for seed in range(FLAGS.splits)])
+        dataset = DATASETS[name]() if name in DATASETS else data.load(name)
+        splits = pd.DataFrame([compare(dataset, _LABELS.get(name), seed) for seed in range(FLAGS.splits)])
         means, difference = splits.mean(numeric_only=True), splits["jaxufl"] - splits["rival"]
         paired = pd.Series({"difference": difference.mean(), "standard error": difference.sem()})
         print(name, splits.round(2), pd.concat([means, paired]).round(2).to_string(), "", sep="\n", flush=True)

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Literal
 
-Kind = Literal["svc", "rbf", "linear_svm"]
+Kind = Literal["svc", "rbf", "linear_svm", "ridge"]
 
 # libsvm's model grows with the square of the classes.
 LIBSVM_MOST_CLASSES = 100
@@ -14,7 +14,8 @@ class SVMSettings:
     """Which SVM, and how features are scaled for it.
 
     Attributes:
-        kind: scikit-learn's `SVC` with a linear ("svc") or an RBF kernel ("rbf"), or `LinearSVM`.
+        kind: scikit-learn's `SVC` with a linear ("svc") or an RBF kernel ("rbf"); `LinearSVM`; or "ridge",
+            the least-squares SVM.
         scaling: "shared" divides all centred features by one number and "columns" each by its own
             deviation; both leave a total variance of 1, so that one range of C suits every K.
             "coates" is (f - mean) / sqrt(variance + 0.01).

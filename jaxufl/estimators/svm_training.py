@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxufl.estimators.classifier import Classifier, squared_distances
+from jaxufl.estimators.ridge import Ridge
 from jaxufl.estimators.scaling import Scaling, column_moments
 from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.models import svm
@@ -35,6 +36,9 @@ class SVMTrainer:
         build = functools.partial(Classifier, self.scaling, codes=codes, n_classes=self.n_classes)
         if self.settings.kind == "linear_svm":
             return build(**self._fit_squared_hinge(rows, c * weights, codes, start))
+        if self.settings.kind == "ridge":
+            signs = svm.one_against_rest(self.y[rows], codes)
+            return build(**_against_the_rest(self._ridge.solve(rows, signs, weights, c)), converged=True)
         return build(**self._fit_libsvm(rows, c, weights, gamma))
 
     def _fit_squared_hinge(
@@ -48,13 +52,7 @@ class SVMTrainer:
             coordinates = start.weights if basis is None else start.weights @ basis.T
             begin = np.column_stack([coordinates, start.intercepts])[-len(signs) :]
         solution = svm.solve(design, signs, costs, begin)
-        weights = solution.weights if len(codes) > 2 else np.concatenate([-solution.weights, solution.weights])
-        return {
-            "weights": weights[:, :-1] if basis is None else weights[:, :-1] @ basis,
-            "intercepts": weights[:, -1],
-            "pairwise": False,
-            "converged": solution.converged,
-        }
+        return _against_the_rest(solution.weights, basis) | {"converged": solution.converged}
 
     def _fit_libsvm(self, rows: np.ndarray, c: float, row_weights: np.ndarray, gamma: float) -> dict:
         rbf = self.settings.kind == "rbf"
@@ -89,6 +87,10 @@ class SVMTrainer:
         return svm.Design(coordinates, np.zeros(n_rows), np.ones(n_rows)), basis.astype(np.float32)
 
     @functools.cached_property
+    def _ridge(self) -> Ridge:
+        return Ridge(self.features, self.scaling)
+
+    @functools.cached_property
     def _scaled(self) -> np.ndarray:
         return (self.features - self.scaling.offset) / self.scaling.scale
 
@@ -96,6 +98,13 @@ class SVMTrainer:
     def _pairwise(self) -> np.ndarray:
         rows = self._scaled
         return squared_distances(rows, rows) if self.settings.kind == "rbf" else rows @ rows.T
+
+
+def _against_the_rest(weights: np.ndarray, basis: np.ndarray | None = None) -> dict:
+    """A classifier's fields from weights that end in the intercept. A lone row stands for two classes."""
+    weights = weights if len(weights) > 1 else np.concatenate([-weights, weights])
+    coefficients = weights[:, :-1] if basis is None else weights[:, :-1] @ basis
+    return {"weights": coefficients, "intercepts": weights[:, -1], "pairwise": False}
 
 
 def _pair_coefficients(machine: SVC) -> tuple[np.ndarray, np.ndarray]:

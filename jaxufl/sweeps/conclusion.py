@@ -61,7 +61,7 @@ def _test_scores(trial: Trial, predictions: np.ndarray) -> dict[str, Any]:
 
 
 def _may_refit(trial: Trial, row: Row) -> bool:
-    """Not with the user's own test rows, nor past `n_labeled`, nor on far more rows than libsvm was chosen for."""
+    """Not with the user's own test rows, nor past `n_labeled`, nor on far more rows than the SVM was chosen for."""
     split = trial.split
     uses_all = len(split.labeled) == np.count_nonzero(trial.dataset.y[split.learn] >= 0)
     practical = row.classifier == "linear_svm" or len(split.test) <= max(len(split.labeled), LIBSVM_MOST_ROWS)

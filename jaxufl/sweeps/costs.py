@@ -38,6 +38,9 @@ def seconds(candidate: Candidate, sizes: Sizes) -> float:
     fits = max(1.0, 0.8 * sizes.n_folds)
     if candidate.svm.kind == "linear_svm":
         classify = fits * sizes.n_labeled * width * math.ceil(sizes.n_classes / 16) / _LINEAR_SVM_VALUES_A_SECOND
+    elif candidate.svm.kind == "ridge":
+        small, large = sorted((sizes.n_labeled, width))
+        classify = (1 + fits) * small**2 * (large + 2 * small) / _FLOPS_A_SECOND
     else:
         width = min(width, KERNEL_COLUMNS) if sizes.n_labeled <= KERNEL_ROWS else width
         classify = fits * sizes.n_labeled**2 * (width + 20) / _LIBSVM_TERMS_A_SECOND / 2
@@ -45,12 +48,14 @@ def seconds(candidate: Candidate, sizes: Sizes) -> float:
 
 
 def working_bytes(candidate: Candidate, sizes: Sizes) -> int:
-    """What cannot go to disk: the learner's weights and decompositions, and libsvm's float64 copies of the features."""
+    """What cannot go to disk: weights, decompositions, Gram matrices, and libsvm's float64 copies of the features."""
     first, training = candidate.steps[0], 8.0 * math.prod(sizes.fit_shape(False))
     if isinstance(first, Learner):
         model = first.to_model()
         training = model.fit_bytes(first.model_shape(sizes.fit_shape(model.needs_labels)), padded_width(candidate.k))
-    return int(training) + (0 if candidate.svm.kind == "linear_svm" else 16 * sizes.n_labeled * dimension(candidate))
+    n_rows, width = sizes.n_labeled, dimension(candidate)
+    classifying = {"linear_svm": 0, "ridge": 32 * min(n_rows, width) ** 2 + 8 * n_rows * width * (n_rows <= width)}
+    return int(training) + classifying.get(candidate.svm.kind, 16 * n_rows * width)
 
 
 def peak_bytes(candidate: Candidate, sizes: Sizes) -> int:

@@ -15,7 +15,7 @@ _RBF_MOST_ROWS = 20_000
 _LEAST_IMAGE_SIDE = 8
 _WINDOWS_A_SIDE = 32
 _CHEAP_PIXELS = 200_000
-_TWO_LAYERS_LEAST_LABELS = 10_000
+_MANY_LABELS = 10_000
 _TWO_LAYERS_LEAST_SIDE = 25
 
 
@@ -61,14 +61,17 @@ def default_entries(sizes: Sizes, may_choose_classifier: bool) -> list[Entry]:
 
 
 def _convolutional(sizes: Sizes) -> Entry:
-    side = min(sizes.row_shape[:2])
-    patch = min(max(3, side // 5), 6) if side <= 2 * _WINDOWS_A_SIDE else side // 10
+    side, is_colour = min(sizes.row_shape[:2]), sizes.row_shape[2] >= 3
+    patch = min(max(3, side // 4), 6 if is_colour else 7) if side <= 2 * _WINDOWS_A_SIDE else side // 10
     settings = {"mirror": [False, True], "stride": max(1, round(side / _WINDOWS_A_SIDE))}
-    # Each atom gives 32 features, and many more features than labels cost time and gain nothing.
-    most = min(side**2, max(128, sizes.n_labeled // 32))
     first = (8, 16, 32) if sizes.n_learn * side**2 <= _CHEAP_PIXELS else (32,)
-    if sizes.n_labeled < _TWO_LAYERS_LEAST_LABELS or side < _TWO_LAYERS_LEAST_SIDE:
-        rungs = [first, *((k,) for k in sorted({min(k, most) for k in (256, 1024)}))]
-        return Entry("omp", rungs, settings=settings, patch=patch)
+    is_few = sizes.n_labeled < _MANY_LABELS
+    # Each atom gives 32 features, and many more features than labels cost time and gain nothing.
+    most = min(side**2, max(128, sizes.n_labeled // 10))
+    later = [(k,) for k in sorted({min(k, most) for k in (128, 512, 2048)})]
+    # With few labels the features outnumber them, and ridge is then both faster and better than a hinge.
+    entry = Entry("omp", [first, *later], "ridge" if is_few else None, settings, patch)
+    if is_few or not is_colour or side < _TWO_LAYERS_LEAST_SIDE:
+        return entry
     deeper = Entry("omp", ((512,), (1024,), (2048,)), None, settings | TWO_LAYERS, 2 * patch // 3, "two layers")
-    return Entry("omp", (first, (128,)), settings=settings, patch=patch, then=deeper)
+    return dataclasses.replace(entry, rungs=entry.rungs[:2], then=deeper)

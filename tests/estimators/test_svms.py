@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import SVC, LinearSVC
 
 import jaxufl
@@ -42,6 +43,17 @@ def test_the_solvers_programs_lower_for_accelerators(blobs, monkeypatch, program
     monkeypatch.setattr(svm, program, lowering)
     jaxufl.LinearSVM().fit(*blobs)
     assert len(texts) == 2 and not any("callback" in text or "f64" in text for text in texts)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(90, 20), (30, 50), (1100, 1150), (2500, 1030)])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_ridge_matches_scikit_learn_on_a_weighted_subset(rng, n_rows, n_columns, n_classes):
+    x, y = rng.normal(size=(n_rows, n_columns)).astype("f4") / n_columns**0.5, rng.integers(n_classes, size=n_rows)
+    rows, padded = rng.permutation(n_rows)[5:], np.column_stack([x, np.ones(n_rows)])
+    ours = SVMTrainer(SVMSettings("ridge", "none", balanced=True), x, y, n_classes).fit(rows, 3.0).scores(x)
+    theirs = RidgeClassifier(1 / 6, fit_intercept=False, class_weight="balanced").fit(padded[rows], y[rows])
+    expected = theirs.decision_function(padded).reshape(n_rows, -1)
+    np.testing.assert_allclose(ours[:, -expected.shape[1] :], expected, atol=1e-3)
 
 
 def test_a_warm_start_takes_fewer_steps(digits):
