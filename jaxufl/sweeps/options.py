@@ -45,7 +45,7 @@ class SweepOptions:
     seed: int = 0
     test_fraction: float = 0.3
     split: str = "random"
-    time_budget: float = 540.0
+    time_budget: float = 600.0
     memory_limit: int | str | None = None
 
     def __post_init__(self) -> None:

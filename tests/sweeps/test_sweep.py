@@ -213,6 +213,13 @@ def test_the_default_plan_drops_what_falls_behind_and_keeps_to_its_budget():
     assert largest[0] < largest[1] < largest[2]
 
 
+def test_the_default_plan_reaches_two_layers_on_photographs_alone():
+    for channels in (1, 3):
+        sizes = Sizes((32, 32, channels), 50_000, 50_000, 10_000, 10, 1)
+        _, ran = race(sizes, lambda label: 0.1 + 0.6 * ("omp" in label) + 0.03 * ("mirror=True" in label))
+        assert ("omp[mirror=True][two layers]" in [each.label for each in ran]) == (channels == 3)
+
+
 def test_the_default_plan_on_a_table_is_reproducible(blobs):
     first, second = (jaxufl.sweep(*blobs, repeats=1) for _ in range(2))
     assert first.table[SCORES].equals(second.table[SCORES]) and first.best.score(*blobs) > 0.85
