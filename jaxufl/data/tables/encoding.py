@@ -26,8 +26,21 @@ def to_samples(table: Table, request: Request) -> Samples:
     else:
         layout = _layout_by_width(table, request)
 
+    x = None if layout.categorical else table.typed_numbers(layout.feature_names)
+    if x is None:
+        x, remarks = _encode_columns(table, layout, request)
+        notes += remarks
+
+    labels, groups, ids = (
+        table.coded(name) if name and name in table.frame else None for name in (layout.label, layout.group, layout.id)
+    )
+    id_texts = np.array([*map(spelling, ids.values), ""])[ids.codes] if ids else None
+    return Samples(np.ascontiguousarray(x), labels, groups, id_texts, layout=layout, notes=tuple(notes))
+
+
+def _encode_columns(table: Table, layout: Layout, request: Request) -> tuple[np.ndarray, list[str]]:
     x = np.empty((len(table.frame), len(layout.feature_names)), order="F")
-    start = 0
+    start, notes = 0, []
     for column in layout.features:
         block, unseen = _encode(table, column, request.options)
         x[:, start : start + block.shape[1]] = block
@@ -36,12 +49,7 @@ def to_samples(table: Table, request: Request) -> Samples:
             notes.append(f"Column '{column.name}' has categories not seen in training: {listing(unseen)}.")
         elif request.is_training and len(set(map(fold, column.categories))) < len(column.categories):
             notes.append(f"Column '{column.name}' has categories that differ only in letter case.")
-
-    labels, groups, ids = (
-        table.coded(name) if name and name in table.frame else None for name in (layout.label, layout.group, layout.id)
-    )
-    id_texts = np.array([*map(spelling, ids.values), ""])[ids.codes] if ids else None
-    return Samples(np.ascontiguousarray(x), labels, groups, id_texts, layout=layout, notes=tuple(notes))
+    return x, notes
 
 
 def _encode(table: Table, column: Column, options: ReadOptions) -> tuple[np.ndarray, list[str]]:
@@ -67,7 +75,8 @@ def _renamed(table: Table, layout: Layout) -> Table:
         found = {name: name if name in present else find_name(name, spare) for name in layout.header}
         if absent := [name for name in features if found[name] is None]:
             raise ValueError(f"The data lacks the training columns {listing(absent)}; it has {listing(table.names)}.")
-        return replace(table, frame=table.frame.rename(columns={old: new for new, old in found.items() if old}))
+        changes = {old: new for new, old in found.items() if old and old != new}
+        return replace(table, frame=table.frame.rename(columns=changes)) if changes else table
     for names in (layout.header, [name for name in layout.header if name != layout.label], features):
         if len(names) == len(table.names):
             return replace(table, frame=table.frame.set_axis(names, axis=1))

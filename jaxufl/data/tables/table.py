@@ -52,6 +52,12 @@ class Table:
     def coded(self, name: str) -> Coded:
         return Coded.of(self.columns[name])
 
+    def typed_numbers(self, names: Sequence[str]) -> np.ndarray | None:
+        """These columns in one step, if none has cells to parse. For one row, that saves most of the time."""
+        frame = self.frame if list(names) == self.names else self.frame[list(names)]
+        is_typed = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+        return frame.to_numpy(np.float64, na_value=np.nan) if is_typed else None
+
     def numbers(self, name: str, missing_values: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """A column's numbers, with NaN for any other cell, and which of its cells hold text instead."""
         column = self.columns[name]
