@@ -50,7 +50,7 @@ def in_process(model: str, name: str, side: str, sweep: bool, file: Path) -> dic
     fit = PEERS[model].get(side) or getattr(case, f"by_{side}")
     compiles, before = not is_peer or side == "torch.compile", psutil.Process().memory_info().rss
     if sweep:
-        run = (lambda: [fit(x, y, k)(x).shape for k in ks]) if is_peer else (lambda: fit(x, y, ks))
+        run = (lambda: [fit(x, y, k)(x).shape for k in ks]) if is_peer else (lambda: case.by_sweep(x, y, ks))
         return dict(zip(("sweep_first", "sweep"), timed(run, compiles)[1:], strict=True))
     transform, *fits = timed(lambda: fit(rows, y, ks[len(ks) // 2]), compiles)
     features, *transforms = timed(lambda: transform(rows), compiles)
@@ -98,8 +98,8 @@ def compare(model: str, name: str, file: Path, apart: Callable[..., dict[str, fl
 
 
 def main() -> None:
-    for flag, known in {"models": CASES, "inputs": INPUTS, "doors": DOORS}.items():
-        if unknown := set(FLAGS[flag].value) - set(known):
+    for flag, known in {"models": list(CASES), "inputs": list(INPUTS), "doors": list(DOORS)}.items():
+        if unknown := set(getattr(FLAGS, flag)) - set(known):
             raise ValueError(f"--{flag} takes {', '.join(known)}, not {unknown.pop()!r}.")
     # Each process is forked from one that has only imported the libraries, so a first call counts compiling alone.
     context, tables = multiprocessing.get_context("forkserver"), []

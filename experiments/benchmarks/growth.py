@@ -2,6 +2,7 @@
 
 How a warm fit and transform grow with ten times the rows, and how long a loaded model takes to predict one."""
 
+import functools
 import tempfile
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def milliseconds_to_predict(method: str, classifier: str) -> dict[str, float]:
         jaxufl.save(best, Path(folder, "model.npz"))
         model = jaxufl.load(Path(folder, "model.npz"))
     rows = {"array": x[:1], "DataFrame": frame[:1]}
-    return {kind: 1000 * timed(lambda row=row: model.predict(row))[2] for kind, row in rows.items()}
+    return {kind: 1000 * timed(functools.partial(model.predict, row))[2] for kind, row in rows.items()}
 
 
 def main() -> None:

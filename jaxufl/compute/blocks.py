@@ -1,5 +1,6 @@
 """Whole-array operations a block of rows at a time, so that they need no temporary of the array's size."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -34,7 +35,8 @@ def blocks(shape: tuple[int, ...], n_values: int = _BLOCK_VALUES) -> list[slice]
 def sum_over_blocks(term: Callable[[slice], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     """The sum of `term` over blocks of rows. The order is fixed, so the rounding does not depend on the cores."""
     parts = blocks(shape)
-    return sum(thread_map(lambda share: sum(map(term, parts[share::_SHARES])), range(min(_SHARES, len(parts)))))
+    shares = [parts[first::_SHARES] for first in range(min(_SHARES, len(parts)))]
+    return functools.reduce(np.add, thread_map(lambda share: functools.reduce(np.add, map(term, share)), shares))
 
 
 def column_means(x: Rows) -> np.ndarray:

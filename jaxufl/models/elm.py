@@ -52,11 +52,13 @@ class ELM(Model):
 
         def products(rows: jax.Array, row_weights: jax.Array) -> tuple[jax.Array, jax.Array]:
             inputs, targets = (rows, rows) if labels is None else jnp.split(rows, [x.shape[1]], axis=1)
-            hidden = self._hidden(params, inputs, mask) * row_weights[:, None]
+            hidden = self._hidden(params, inputs, jnp.ones(len(mask))) * row_weights[:, None]
             return exact_matmul(hidden.T, hidden), exact_matmul(hidden.T, targets)
 
         table = x if labels is None else jnp.concatenate([x, labels], axis=1)
         gram, moments = sum_over_chunks(products, table, len(mask))
+        # Masking last lets all the K of a vmapped fit share the pass over the rows.
+        gram, moments = gram * jnp.outer(mask, mask), moments * mask[:, None]
         penalty = (self.ridge / len(x) + _LEAST_RIDGE) * jnp.trace(gram) / mask.sum() + (1 - mask)
         return Fit(params | {"output": jax.scipy.linalg.solve(gram + jnp.diag(penalty), moments, assume_a="pos")})
 
