@@ -2,7 +2,7 @@
 
 Times each model's fit and transform through the pure function, the estimator and the command, and a sweep
 over five K, beside the fastest peer whose features are as good. Each line runs in a process of its own.
-All of it takes about half an hour on two cores."""
+All of it takes about an hour on two cores."""
 
 import multiprocessing
 import resource
@@ -71,8 +71,8 @@ def by_command(model: str, name: str, file: Path) -> dict[str, float]:
                 "transform": f"transform --model={folder}/run{turn} --out={folder}/features.npy",
             }
             for verb, command in commands.items():
-                _, figures[verb + turn], size = processes.run(["jaxufl", *command.split(), f"--data={rows}"], cache)
-                figures["GB"] = max(size, figures.get("GB", 0))
+                # A child's peak memory starts from this large process's, so it is left out.
+                _, figures[verb + turn], _ = processes.run(["jaxufl", *command.split(), f"--data={rows}"], cache)
     return figures
 
 

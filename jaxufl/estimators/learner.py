@@ -186,8 +186,19 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 def estimator_for(model_class: type[Model]) -> type[Learner]:
     """The estimator class of any model; one is made if it has none yet."""
     if model_class not in Learner.by_model:
-        types.new_class(model_class.__name__, (Learner,), {"model": model_class})
+        types.new_class(model_class.__name__, (_Unnamed,), {"model": model_class})
     return Learner.by_model[model_class]
+
+
+class _Unnamed(Learner):
+    """Pickle, and so joblib, cannot look a made class up by name, so it is made again from its model."""
+
+    def __reduce__(self) -> tuple:
+        return _new_estimator, (self.model_class,), self.__getstate__()
+
+
+def _new_estimator(model_class: type[Model]) -> Learner:
+    return estimator_for(model_class)()
 
 
 def learn(learners: Sequence[Learner], x: np.ndarray, targets: np.ndarray | None = None) -> None:

@@ -1,7 +1,9 @@
 """The model file: an .npz of arrays beside one versioned JSON description. Nothing in it is executed."""
 
+import importlib
 import json
 import os
+import pkgutil
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from jaxufl import models
 from jaxufl.data import Recipe, atomic_path
 from jaxufl.estimators import named, patch_features  # noqa: F401 (importing them registers their models)
 from jaxufl.estimators.classifier import Classifier
@@ -139,6 +142,8 @@ def _unpack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def _model_class(name: str) -> type[Model]:
+    for module in pkgutil.iter_modules(models.__path__):  # So that a new model's file needs no registering.
+        importlib.import_module(f"{models.__name__}.{module.name}")
     pending = [Model]
     for candidate in pending:
         if candidate.__name__ == name:

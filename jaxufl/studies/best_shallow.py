@@ -18,7 +18,6 @@ from jaxufl.sweeps.trial import Sizes
 # Each recipe's K, and its settings of mirrored `omp` on patches.
 RECIPES: dict[str, tuple[int, dict]] = {
     "one_layer": (2048, {"patch": 5, "grid": 3, "whitening_floor": 0.01}),
-    "small": (512, TWO_LAYERS | {"patch": 4}),
     "medium": (2048, TWO_LAYERS | {"patch": 4}),
     "large": (3072, TWO_LAYERS | {"patch": 3, "hidden": 384, "upper_inputs": 192}),
 }

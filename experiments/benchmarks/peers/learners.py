@@ -39,7 +39,7 @@ def faiss_pca(x: np.ndarray, y: np.ndarray, k: int) -> Transform:
 def faiss_kmeans(x: np.ndarray, y: np.ndarray, k: int) -> Transform:
     clustering = faiss.Kmeans(x.shape[1], k, min_points_per_centroid=1, gpu=faiss.get_num_gpus() > 0)
     clustering.train(x)
-    return lambda rows: np.sqrt(faiss.pairwise_distances(rows, clustering.centroids).clip(0))
+    return lambda rows: np.sqrt(faiss.pairwise_distances(rows, np.asarray(clustering.centroids)).clip(0))
 
 
 def zca(x: torch.Tensor, k: int) -> Callable:
@@ -105,7 +105,7 @@ def stacked(x: torch.Tensor, k: int) -> Callable:
 
 
 def centred_layer(layer: torch.nn.Linear, mean: torch.Tensor) -> Callable:
-    layer.requires_grad_(False).bias -= layer.weight @ mean
+    layer.requires_grad_(False).bias.sub_(layer.weight @ mean)
     return lambda rows: layer(rows).sigmoid_()
 
 

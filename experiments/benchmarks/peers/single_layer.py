@@ -34,7 +34,7 @@ def learn(train: torch.Tensor, k: int, count: int) -> Callable[[torch.Tensor], n
     clustering = faiss.Kmeans(len(shift), k, niter=50, max_points_per_centroid=count, gpu=faiss.get_num_gpus() > 0)
     start = np.random.default_rng(0).normal(0, 0.1, (k, len(shift))).astype("float32")
     clustering.train(array(torch.addmm(shift, sample, whitener)), init_centroids=start)
-    centres = tensor(clustering.centroids)
+    centres = tensor(np.asarray(clustering.centroids))
     centre_norms, half = centres.square().sum(1), -(-side // 2)
     batch = max(1, (100 if ON_GPU else 1) * 6400 * 27**2 // (k * side**2))  # Small batches stay in a CPU's cache.
 
