@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -24,8 +25,11 @@ class Dataset:
         groups: A code for each row; rows with one code stay on one side of every split.
         ids: Each row's source file or id.
         recipe: What was done to the input, to be done again to new input.
-        notes: What the user should know about how the data was read.
+        notes: Remarks on the reading that `description` does not hold.
         folds: The publisher's training subsets, as row indices.
+        description: What was read: the input, the label, the rows, the groups and the columns, a line for each.
+        sources: The files and folders that were read.
+        group_is_guess: Whether `groups` comes from an id column that the user did not name as the group.
     """
 
     name: str
@@ -38,6 +42,9 @@ class Dataset:
     recipe: Recipe
     notes: tuple[str, ...] = ()
     folds: tuple[np.ndarray, ...] = ()
+    description: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()
+    group_is_guess: bool = False
 
     def take(self, rows: np.ndarray | slice) -> Dataset:
         """The data set of these rows alone, with the same classes."""

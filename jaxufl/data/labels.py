@@ -2,43 +2,63 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxufl.data import limits
 from jaxufl.data.coded import Coded
+from jaxufl.data.numbers import is_number
 from jaxufl.data.options import ReadOptions
-from jaxufl.data.text import MISSING_MARKS, fold, listing, spelling, tidy
+from jaxufl.data.text import MISSING_MARKS, flag, fold, listing, spelling, tidy
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 _UNLABELED_MARKS = MISSING_MARKS | {"unlabeled", "unlabelled"}
 
 
-def find_unlabeled_marks(labels: Coded, options: ReadOptions) -> tuple[tuple[str, ...], list[str]]:
-    """The label values that mean "no label", and notes that say so."""
+def without_marks(labels: Coded, options: ReadOptions) -> tuple[Coded, tuple[str, ...], list[str]]:
+    """The labels without the values that mean "no label", those values, and notes that say so."""
     counts = dict(zip(map(spelling, labels.values), labels.counts(), strict=True))
     declared = [name for name in map(spelling, options.missing_values) if name in counts]
     undecided = sorted(counts.keys() - {*declared, *map(spelling, options.classes)})
     guessed = [name for name in undecided if fold(name) in _UNLABELED_MARKS]
+    others = counts.keys() - {"-1", *declared, *guessed}
+    doubtful = [name for name in guessed if _is_spelled_like_a_class(name, others)]
     notes = []
-    if "-1" in undecided:
-        others = counts.keys() - {"-1", *declared, *guessed}
-        # -1 is a class beside just one other, on a scale such as -2..2, and as a fair part of -1, 0, 1.
-        on_scale = any(name.startswith("-") for name in others)
-        is_ternary = others == {"0", "1"} and counts["-1"] <= counts["0"] + counts["1"]
-        if is_ternary:
+    # -1 is a class beside just one other, on a scale such as -2..2, and as a fair part of -1, 0, 1.
+    if "-1" in undecided and len(others) > 1 and not any(name.startswith("-") for name in others):
+        is_most = counts["-1"] > sum(counts[name] for name in others)
+        if others == {"0", "1"} and not is_most:
             notes.append("The label -1 is a class; pass --missing_values=-1 if it means unlabelled.")
-        elif len(others) > 1 and not on_scale:
+        else:
             guessed.append("-1")
+            if not is_most and all(map(is_number, others)):
+                doubtful.append("-1")
+    if doubtful and not options.classes:
+        raise ValueError(
+            f"The label {listing(doubtful)}, beside {listing(sorted(others))}, could be a class or mean 'no label'. "
+            f"If it is a class, pass {flag('classes', sorted({*doubtful, *others}))}; "
+            f"if not, pass {flag('missing_values', doubtful)}."
+        )
     if guessed:
         notes.append(
             f"{sum(counts[name] for name in guessed):,} rows labelled {listing(guessed)} are taken as "
             "unlabelled; if that is a class, list all the classes in --classes."
         )
-    return (*declared, *guessed), notes
+    marks = (*declared, *guessed)
+    return labels.mapped(lambda value: None if spelling(value) in marks else value), marks, notes
+
+
+def _is_spelled_like_a_class(mark: str, classes: Collection[str]) -> bool:
+    """NA among EU and AS may be North America, and Na among K and Ca sodium. Among cat and dog it is a gap."""
+    words = [name for name in classes if name[0].isalpha() and name not in ("True", "False")]
+    if mark == "NA":
+        return any(name.isupper() for name in words)
+    if mark == "na":
+        return any(len(name) <= 2 for name in words)
+    return mark in ("Na", "Nan", "Null") and bool(words)
 
 
 def find_unwanted(labels: Coded, wanted: Sequence[str]) -> tuple[str, ...]:

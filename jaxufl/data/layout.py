@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+
+def made_up_name(position: int) -> str:
+    """The name of a column that has none of its own."""
+    return f"column{position + 1}"
+
+
+def is_made_up(name: str) -> bool:
+    return bool(re.fullmatch("column[0-9]+", name))
 
 
 @dataclass(frozen=True)

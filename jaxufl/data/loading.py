@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from jaxufl.compute import blocks
-from jaxufl.data import images, labels, limits, sources
+from jaxufl.data import images, labels, leaks, limits, sources
 from jaxufl.data.coded import Coded
 from jaxufl.data.dataset import Dataset
-from jaxufl.data.options import DEFAULT_OPTIONS, NO_LABEL, ReadOptions
+from jaxufl.data.description import describe
+from jaxufl.data.layout import Column
+from jaxufl.data.options import DEFAULT_OPTIONS, NO_GROUP, NO_LABEL, ReadOptions
 from jaxufl.data.ranges import missing_code_notes
-from jaxufl.data.recipe import Recipe
+from jaxufl.data.recipe import FILE_OPTIONS, Recipe
 from jaxufl.data.request import Request
 from jaxufl.data.samples import Samples, joined
-from jaxufl.data.text import listing, spelling
+from jaxufl.data.text import expanded, flag, listing, spelling
 
 
 def load(
@@ -32,13 +34,14 @@ def load(
         data: The training rows, and the test rows if the source has its own.
         test: Test rows, in place of any in `data`.
         unlabeled: More rows to learn features from. Their labels are not used.
+        options: How to read them.
     """
     train = sources.read(data, Request(options))
     recipe = _recipe_for(train, options)
-    request = recipe.request(options)
+    request = recipe.request(replace(options, group=options.group or train.origin.group))
     test_part = None if test is None else sources.read(test, request).part(test=True)
     extra = None if unlabeled is None else sources.read(unlabeled, request).part(test=False)
-    return _assemble(Path(data).name or Path(data).resolve().name, recipe, options, train, extra, test_part)
+    return _assemble(expanded(data).name or expanded(data).resolve().name, recipe, options, train, extra, test_part)
 
 
 def from_arrays(
@@ -53,21 +56,25 @@ def from_arrays(
 ) -> Dataset:
     """Make a data set of DataFrames, tables of numbers (n, d), or images (n, h, w) or (n, h, w, c).
 
-    Without `y`, a DataFrame's labels are the column that `options.label` names, if it names one.
-    `groups` has a value for each row of `X`.
+    Args:
+        X: The training rows.
+        y: Their labels. Without it, a DataFrame's labels are the column that `options.label` names, if it names one.
+        X_test: Test rows.
+        y_test: Their labels.
+        X_unlabeled: More rows to learn features from.
+        groups: A value for each row of `X`, in place of any group column.
+        options: How to read them.
     """
     if y_test is not None and X_test is None:
         raise ValueError("y_test was given without X_test.")
-
-    def samples(values: Any, request: Request, **columns: Any) -> Samples:
-        coded: dict[str, Any] = {name: Coded.of(given) for name, given in columns.items() if given is not None}
-        return replace(sources.from_memory(values, request), **coded)
-
-    train = samples(X, Request(replace(options, label=options.label or NO_LABEL)), labels=y, groups=groups)
+    group = options.group or (None if groups is None else NO_GROUP)
+    train = sources.from_memory(X, Request(replace(options, label=options.label or NO_LABEL, group=group)), y)
+    if groups is not None:
+        train = replace(train, groups=Coded.of(groups)).described(group=None)
     recipe = _recipe_for(train, options)
     request = recipe.request(options)
-    test = None if X_test is None else samples(X_test, request, labels=y_test)
-    extra = None if X_unlabeled is None else samples(X_unlabeled, request)
+    test = None if X_test is None else sources.from_memory(X_test, request, y_test)
+    extra = None if X_unlabeled is None else sources.from_memory(X_unlabeled, request)
     return _assemble(None, recipe, options, train, extra, test)
 
 
@@ -75,11 +82,12 @@ def _recipe_for(train: Samples, options: ReadOptions) -> Recipe:
     x = train.x
     if x.ndim not in (2, 3, 4):
         raise ValueError(f"The data must be rows (n, d) or images (n, h, w) or (n, h, w, c), not {x.shape}.")
-    if options.group and train.groups is None:
+    if options.named_group and train.groups is None:
         raise ValueError(f"--group names '{options.group}', but this data has no named columns.")
     if options.label not in (None, NO_LABEL) and train.labels is None:
         raise ValueError(f"--label names '{options.label}', but this data has no named columns.")
     recipe = Recipe(x.shape[1:], train.layout, None, train.column_major, options.label, options.missing_values)
+    recipe = replace(recipe, **{name: getattr(options, name) for name in FILE_OPTIONS})
     if x.ndim == 2 and options.image_shape is None:
         if options.image_size:
             raise ValueError("--image_size needs images; make the rows images with --image_shape.")
@@ -107,8 +115,7 @@ def _assemble(
     rows = joined([replace(part, x=recipe.conform(part)) for part in parts])
 
     given = rows.labels if rows.labels and options.label != NO_LABEL else Coded.blank(len(rows.x))
-    marks, label_notes = labels.find_unlabeled_marks(given, options)
-    given = given.mapped(lambda value: None if spelling(value) in marks else value)
+    given, marks, label_notes = labels.without_marks(given, options)
     unwanted = labels.find_unwanted(given, options.classes)
     is_unwanted = given.holds(unwanted)
     given = given.mapped(lambda value: None if spelling(value) in unwanted else value)
@@ -118,8 +125,9 @@ def _assemble(
         _check_parts_agree(classes, y[~rows.is_test], y[rows.is_test])
 
     notes = [*rows.notes, *label_notes, *_value_notes(rows.x, recipe)]
-    if len(classes) and (n_unlabeled := np.sum((y < 0) & ~is_unwanted)):
-        notes.append(f"{n_unlabeled:,} rows have no label: they can train the features but not the classifier.")
+    if rows.x.ndim == 2:
+        features = recipe.layout.features if recipe.layout else tuple(map(Column, recipe.feature_names))
+        leaks.refuse_recodings(rows.x, y, features, options.keep_columns)
     dataset = Dataset(
         name=name or "data",
         x=blocks.contiguous(rows.x),
@@ -131,8 +139,25 @@ def _assemble(
         recipe=replace(recipe, classes=tuple(classes.tolist()), unscored=marks + unwanted),
         notes=tuple(dict.fromkeys(notes)),
         folds=train.folds,
+        sources=tuple(dict.fromkeys(rows.origin.paths)),
+        group_is_guess=train.origin.group_is_guess,
     )
-    return dataset.take(~is_unwanted) if unwanted else dataset
+    dataset = dataset.take(~is_unwanted) if unwanted else dataset
+    if dataset.group_is_guess:
+        _check_groups_differ(dataset, str(train.origin.group))
+    return replace(dataset, description=describe(dataset, train.origin))
+
+
+def _check_groups_differ(dataset: Dataset, column: str) -> None:
+    """Rows of a test group are not learned from, and a guess must not cost the user most of their rows."""
+    if dataset.groups is None or dataset.is_test is None:
+        return
+    is_shared = np.isin(dataset.groups[~dataset.is_test], dataset.groups[dataset.is_test])
+    if is_shared.mean() > 0.5:
+        raise ValueError(
+            f"{is_shared.sum():,} of {len(is_shared):,} training rows share their '{column}' with a test row. "
+            f"To score on ids seen in training, pass --group=none; to drop those rows, {flag('group', [column])}."
+        )
 
 
 def _check_parts_agree(classes: np.ndarray, y_train: np.ndarray, y_test: np.ndarray) -> None:
@@ -153,10 +178,9 @@ def _value_notes(x: np.ndarray, recipe: Recipe) -> list[str]:
     if x.ndim > 2:
         is_resized = recipe.shape != recipe.source_shape
         return [f"Images are resized to {x.shape[2]}x{x.shape[1]} pixels."] if is_resized else []
-    names = recipe.feature_names
-    notes = missing_code_notes(x, names)
+    notes = missing_code_notes(x, recipe.feature_names)
     if x.dtype.kind == "f" and (gaps := np.isnan(x.min(axis=0))).any():
-        columns = recipe.layout.source_names if recipe.layout else names
-        incomplete = dict.fromkeys(columns[column] for column in np.flatnonzero(gaps))
-        notes.append(f"Missing cells in {listing(incomplete)} are filled with the training rows' means.")
+        notes.append(
+            f"Missing cells in {listing(recipe.columns_where(gaps))} are filled with the training rows' means."
+        )
     return notes

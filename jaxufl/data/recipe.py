@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +14,16 @@ import numpy as np
 
 from jaxufl.compute import blocks
 from jaxufl.data import images, labels, sources
-from jaxufl.data.layout import Layout
+from jaxufl.data.coded import Coded
+from jaxufl.data.layout import Layout, made_up_name
 from jaxufl.data.numbers import blank_out
 from jaxufl.data.options import ReadOptions
 from jaxufl.data.ranges import Ranges
 from jaxufl.data.request import Request
 from jaxufl.data.samples import Samples
-from jaxufl.data.text import listing
+from jaxufl.data.text import counted, listing
+
+FILE_OPTIONS = ("encoding", "sheet", "skip_rows", "transpose")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Batch:
     Attributes:
         x: Rows shaped like the training rows, with no missing cells.
         labels: The input's own labels, if it has any; arbitrary where `is_labeled` is False.
+        is_labeled: Which rows have a label, if any has.
+        ids: Each row's source file or id.
+        notes: What the user should know about how the input was read.
+        sources: The files and folders that were read.
     """
 
     x: np.ndarray
@@ -36,6 +44,7 @@ class Batch:
     is_labeled: np.ndarray | None
     ids: np.ndarray | None
     notes: tuple[str, ...]
+    sources: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,7 @@ class Recipe:
         classes: The label values.
         unscored: Label values that meant "no label" or were left out.
         ranges: A summary of the training rows, once `fitted`.
+        encoding, sheet, skip_rows, transpose: The `ReadOptions` with which the training file was read.
     """
 
     shape: tuple[int, ...]
@@ -63,6 +73,10 @@ class Recipe:
     classes: tuple[Any, ...] = ()
     unscored: tuple[str, ...] = ()
     ranges: Ranges | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    skip_rows: tuple[int, ...] = ()
+    transpose: bool = False
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -71,7 +85,7 @@ class Recipe:
             return ()
         if self.layout:
             return self.layout.feature_names
-        return tuple(f"column{number + 1}" for number in range(self.shape[0]))
+        return tuple(map(made_up_name, range(self.shape[0])))
 
     def fitted(self, x_train: np.ndarray) -> Recipe:
         """This recipe with the fill values and ranges of the training rows."""
@@ -87,24 +101,61 @@ class Recipe:
         return blocks.mapped(lambda rows: np.where(np.isnan(rows), means, rows), x)
 
     def apply(self, X: Any) -> np.ndarray:
-        """Finished rows from a DataFrame, a table of numbers, or images, flat or not."""
+        """The rows of `batch(X)` alone."""
         return self.fill(self.conform(sources.from_memory(X, self.request())))
 
-    def read(self, source: str | Path) -> Batch:
-        """Finished rows from a file, a folder or the test part of a named data set."""
-        samples = sources.read(source, self.request()).part(test=True)
+    def batch(self, X: Any) -> Batch:
+        """Finished rows from `X`: a DataFrame, one of its rows, a table of numbers, or images, flat or not."""
+        return self._finished(sources.from_memory(X, self.request()))
+
+    def read(
+        self,
+        source: str | Path,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        skip_rows: int | Sequence[int] | None = None,
+        transpose: bool | None = None,
+    ) -> Batch:
+        """A finished row for each row of the source, in order.
+
+        Args:
+            source: A file, a folder, or the name of a data set, which stands for its test part.
+            encoding, sheet, skip_rows, transpose: As in `ReadOptions`; None means as in training.
+        """
+        given: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "skip_rows": skip_rows, "transpose": transpose}
+        options = replace(self._options, **{name: value for name, value in given.items() if value is not None})
+        request = replace(self.request(options), keeps_rows=True)
+        return self._finished(sources.read(source, request).part(test=True))
+
+    def labels_of(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The labels `y` as values of `classes`, and which rows have a label. The other rows' values are arbitrary."""
+        return labels.match(Coded.of(y), self.classes, self.unscored)
+
+    def _finished(self, samples: Samples) -> Batch:
         x = self.conform(samples)
-        notes = list(samples.notes)
-        if (filled := self.fill(x)) is not x:
-            notes.append(f"{np.isnan(x.min(axis=1)).sum():,} rows had missing cells, filled with training means.")
-        if samples.labels and self.classes:
-            values, is_labeled = labels.match(samples.labels, self.classes, self.unscored)
-            present = set(values[is_labeled].tolist())
-            if unknown := sorted(present - set(self.classes), key=str):
-                notes.append(f"The labels {listing(unknown)} are not among the model's classes.")
-            if len(unknown) < len(present):
-                return Batch(filled, values, is_labeled, samples.ids, tuple(notes))
-        return Batch(filled, None, None, samples.ids, tuple(notes))
+        filled = self.fill(x)
+        notes = (*samples.notes, *(() if filled is x else self._gap_notes(x)))
+        batch = Batch(filled, None, None, samples.ids, notes, samples.origin.paths)
+        if not (samples.labels and self.classes):
+            return batch
+        values, is_labeled = labels.match(samples.labels, self.classes, self.unscored)
+        present = set(values[is_labeled].tolist())
+        if unknown := sorted(present - set(self.classes), key=str):
+            batch = replace(batch, notes=(*notes, f"The labels {listing(unknown)} are not among the model's classes."))
+        return replace(batch, labels=values, is_labeled=is_labeled) if len(unknown) < len(present) else batch
+
+    def columns_where(self, holds: np.ndarray) -> list[str]:
+        """The names of the input's columns behind the features for which `holds` is true."""
+        names = self.layout.source_names if self.layout else self.feature_names
+        return list(dict.fromkeys(names[feature] for feature in np.flatnonzero(holds)))
+
+    def _gap_notes(self, x: np.ndarray) -> list[str]:
+        rows, columns = np.isnan(x.min(axis=1)).sum(), self.columns_where(np.isnan(x.min(axis=0)))
+        notes = [f"{counted(rows, 'row')} had missing cells, filled with training means, in {listing(columns)}."]
+        if len(x) > 1 and (empty := self.columns_where(np.isnan(np.fmax.reduce(x)))):
+            notes.append(f"No row has a value in {listing(empty)}.")
+        return notes
 
     def range_notes(self, x: np.ndarray) -> list[str]:
         """Say if finished rows lie outside the range of the training rows."""
@@ -112,8 +163,11 @@ class Recipe:
 
     def request(self, options: ReadOptions | None = None) -> Request:
         """Ask a reader for rows like the training rows."""
-        options = options or ReadOptions(label=self.label, missing_values=self.missing_values)
-        return Request(options, self.layout, self.shape, self.source_shape)
+        return Request(options or self._options, self.layout, self.shape, self.source_shape)
+
+    @cached_property
+    def _options(self) -> ReadOptions:
+        return ReadOptions(**{name: getattr(self, name) for name in ("label", "missing_values", *FILE_OPTIONS)})
 
     def conform(self, samples: Samples) -> np.ndarray:
         """The samples' rows in this recipe's shape, their missing cells still NaN."""
@@ -131,7 +185,9 @@ class Recipe:
         return images.conform(x, self.shape)
 
     def to_json(self) -> dict[str, Any]:
-        return json.loads(json.dumps(asdict(self)))
+        """The fields as JSON. Unused options are left out, so that the first release's runs keep their identity."""
+        fields = {name: value for name, value in asdict(self).items() if value or name not in FILE_OPTIONS}
+        return json.loads(json.dumps(fields))
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Recipe:

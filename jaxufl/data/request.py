@@ -15,12 +15,14 @@ class Request:
         layout: The roles of the training table's columns.
         shape: The shape of a finished row.
         source_shape: The shape of an image before resizing.
+        keeps_rows: Whether each row needs an answer, so that none may be dropped for being empty.
     """
 
     options: ReadOptions
     layout: Layout | None = None
     shape: tuple[int, ...] | None = None
     source_shape: tuple[int, ...] | None = None
+    keeps_rows: bool = False
 
     @property
     def is_training(self) -> bool:

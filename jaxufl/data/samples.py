@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,27 @@ import numpy as np
 from jaxufl.compute import blocks
 from jaxufl.data.coded import Coded
 from jaxufl.data.layout import Layout
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where samples came from and how they were understood, for the description.
+
+    Attributes:
+        kind: The kind of input, such as "a folder of images".
+        paths: The files and folders that were read.
+        label: Where the labels were found, such as "the column 'species'".
+        group: The column or variable that holds the groups.
+        group_is_guess: Whether that is an id that the user did not name.
+        left_out: The unused columns or variables under each reason.
+    """
+
+    kind: str = "an array"
+    paths: tuple[Path, ...] = ()
+    label: str | None = None
+    group: str | None = None
+    group_is_guess: bool = False
+    left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -31,6 +53,7 @@ class Samples:
     layout: Layout | None = None
     column_major: bool = False
     notes: tuple[str, ...] = ()
+    origin: Origin = field(default_factory=Origin)
 
     def __post_init__(self) -> None:
         if self.x.ndim == 0 or self.x.size == 0:
@@ -38,6 +61,10 @@ class Samples:
         for name, column in (("labels", self.labels), ("groups", self.groups)):
             if column is not None and len(column.codes) != len(self.x):
                 raise ValueError(f"There are {len(self.x):,} rows but {len(column.codes):,} {name}.")
+
+    def described(self, **facts: Any) -> Samples:
+        """These samples with more fields of their `origin` set."""
+        return replace(self, origin=replace(self.origin, **facts))
 
     def as_test(self) -> Samples:
         return replace(self, is_test=np.ones(len(self.x), bool))
@@ -68,8 +95,8 @@ def with_test_part(train: Samples, test: Samples) -> Samples:
 def joined(parts: Sequence[Samples]) -> Samples:
     """The parts' rows in turn. What only some parts say of their rows is blank in the others."""
 
-    def join(field: str, blank: Callable[[int], Any], concatenate: Callable[[Any], Any]) -> Any:
-        columns = [getattr(part, field) for part in parts]
+    def join(name: str, blank: Callable[[int], Any], concatenate: Callable[[Any], Any]) -> Any:
+        columns = [getattr(part, name) for part in parts]
         if all(column is None for column in columns):
             return None
         pairs = zip(parts, columns, strict=True)
@@ -84,4 +111,5 @@ def joined(parts: Sequence[Samples]) -> Samples:
         ids=join("ids", lambda n_rows: np.full(n_rows, ""), np.concatenate),
         is_test=join("is_test", lambda n_rows: np.zeros(n_rows, bool), np.concatenate),
         notes=tuple(note for part in parts for note in part.notes),
+        origin=replace(parts[0].origin, paths=tuple(path for part in parts for path in part.origin.paths)),
     )

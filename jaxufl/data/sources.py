@@ -1,42 +1,91 @@
 """Samples from wherever the user has them: a name, a path or memory."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxufl.data import formats, named
+from jaxufl.data import formats, leaks, named
+from jaxufl.data.coded import Coded
+from jaxufl.data.layout import Column, is_made_up
 from jaxufl.data.numbers import as_numbers
+from jaxufl.data.options import NO_GROUP, NO_LABEL
 from jaxufl.data.request import Request
 from jaxufl.data.samples import Samples
+from jaxufl.data.text import expanded, fold, tidy
 
 
 def read(source: str | Path, request: Request) -> Samples:
     """Read a named data set, a file or a folder. A folder called `mnist` is given as `./mnist`."""
     if source in named.NAMES:
         return named.read(str(source), request.options.image_size if request.is_training else _side(request))
-    path = Path(source).expanduser()
+    path = expanded(source)
     if source == "" or not path.exists():
         raise FileNotFoundError(f"'{source}' is not a file, a folder or one of {', '.join(named.NAMES)}.")
-    return formats.read(path, request)
+    samples = _by_column(formats.read(path, request), request)
+    return samples.described(paths=(path, *samples.origin.paths))
 
 
-def from_memory(values: Any, request: Request) -> Samples:
-    """Take a DataFrame, a table of numbers or an array of images."""
-    if not hasattr(values, "columns"):
-        if _needs_columns(values, request):
-            import pandas as pd
+def from_memory(values: Any, request: Request, y: Any = None) -> Samples:
+    """Take a DataFrame, one of its rows, a table of numbers or an array of images, and its labels if it has any."""
+    labels = None if y is None else Coded.of(y)
+    if _is_named_row(values, request):
+        values = values.to_frame().T.infer_objects()
+    if hasattr(values, "columns") or _needs_columns(values, request):
+        return _from_table(values, request, labels, y.columns[0] if hasattr(y, "columns") else getattr(y, "name", None))
+    if request.is_training and not all(map(is_made_up, request.options.ignore_columns)):
+        raise ValueError("An array has no named columns: --ignore_columns takes column1, column2 and so on.")
+    x = as_numbers(values)
+    return _by_column(Samples(x[None] if _is_one_row(x, request) else x, labels), request)
 
-            return from_memory(pd.DataFrame(values), request)
-        if request.is_training and request.options.ignore_columns:
-            raise ValueError("ignore_columns was given, but an array has no named columns.")
-        x = as_numbers(values)
-        return Samples(x[None] if _is_one_row(x, request) else x)
 
+def _from_table(values: Any, request: Request, labels: Coded | None, name: object = None) -> Samples:
     from jaxufl.data import tables
 
-    return tables.to_samples(tables.Table.of(values), request)
+    table = tables.Table.of(values)
+    if labels and len(labels.codes) != len(table.frame):
+        raise ValueError(f"There are {len(table.frame):,} rows but {len(labels.codes):,} labels.")
+    target = tables.Target(labels, None if name is None else tidy(name)) if labels else None
+    return tables.to_samples(table, request, target)
+
+
+def _by_column(samples: Samples, request: Request) -> Samples:
+    """Give an array's columns roles, like a table's, if some are not plain features. Most arrays stay as they are."""
+    x, options = samples.x, request.options
+    if samples.layout or x.ndim != 2 or options.image_shape:
+        return samples
+    ignored = tuple(filter(is_made_up, options.ignore_columns))
+    is_asked = bool(options.categorical or ignored)
+    if not (is_asked or _may_leak(samples) if request.is_training else _needs_columns(x, request)):
+        return samples
+    unnamed = replace(options, label=NO_LABEL, group=NO_GROUP, ignore_columns=ignored)
+    table = _from_table(x, replace(request, options=unnamed), samples.labels)
+    if table.x.shape == x.shape and not (is_asked or request.layout):
+        return samples
+    left_out = {**table.origin.left_out, **samples.origin.left_out}
+    return replace(samples, x=table.x, layout=table.layout, ids=table.ids).described(left_out=left_out)
+
+
+def _may_leak(samples: Samples) -> bool:
+    x, labels = samples.x, samples.labels
+    if labels is None:
+        return False
+    candidates = np.flatnonzero(leaks.may_count_rows(x))
+    n_counters = sum(leaks.counts_rows(x[:, column].astype(np.float64), labels) for column in candidates)
+    return (
+        0 < n_counters < x.shape[1]
+        or 0 < len(leaks.find_recodings(x, labels.codes, [Column("")] * x.shape[1])) < x.shape[1]
+    )
+
+
+def _is_named_row(values: Any, request: Request) -> bool:
+    """Whether this is one row of a DataFrame, such as `frame.iloc[0]`, whose index holds the columns' names."""
+    if not (request.layout and request.layout.has_names and hasattr(values, "to_frame")):
+        return False
+    names = getattr(values, "index", ())
+    return all(isinstance(name, str) for name in names) or fold(request.layout.features[0].name) in map(fold, names)
 
 
 def _side(request: Request) -> int | None:

@@ -1,10 +1,14 @@
 """Comparing and listing the names and values that users type."""
 
+import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
 MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+_LONGEST_QUOTE = 60
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 
 
@@ -43,8 +47,23 @@ def require_name(wanted: object, names: Iterable[str], flag: str) -> str:
     return name
 
 
+def expanded(path: str | Path) -> Path:
+    """The path with a leading ~ replaced by the home folder."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises on a file called ~draft.csv.
+
+
 def listing(values: Iterable[object], limit: int = 5) -> str:
-    """The first few values, quoted, for a message."""
-    quoted = [repr(str(value)) for value in values]
-    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
-    return ", ".join(quoted[:limit]) + rest
+    """The first few values, quoted and cut short, for a message."""
+    texts = list(map(str, values))
+    quoted = [repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...") for text in texts[:limit]]
+    return ", ".join(quoted) + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
+
+
+def flag(name: str, values: Iterable[object], limit: int = 20) -> str:
+    """A flag with its values, as the user would type it."""
+    texts = list(map(tidy, values))
+    return f"--{name}={shlex.quote(','.join(texts[:limit]))}" + (",..." if len(texts) > limit else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

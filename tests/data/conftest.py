@@ -1,7 +1,10 @@
 import os
+from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 
 @pytest.fixture
@@ -15,6 +18,20 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def draw(write):
+    """Save an image, or an 8x6 one of a single grey."""
+
+    def draw(name, image=0, **settings):
+        image = np.full((6, 8), image, np.uint8) if isinstance(image, int) else image
+        content = BytesIO()
+        image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+        image.save(content, Image.registered_extensions()["." + name.split(".")[-1].lower()], **settings)
+        return write(content.getvalue(), name)
+
+    return draw
 
 
 @pytest.fixture
@@ -32,5 +49,10 @@ def real():
 
 @pytest.fixture
 def said():
-    """Whether exactly one note of a data set, split or batch has all these words."""
-    return lambda result, *words: sum(all(word in note for word in words) for note in result.notes) == 1
+    """Whether exactly one line of the notes and description of a data set, split or batch has all these words."""
+
+    def said(result, *words):
+        lines = [*result.notes, *getattr(result, "description", ())]
+        return sum(all(word in line for word in words) for line in lines) == 1
+
+    return said

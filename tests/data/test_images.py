@@ -1,5 +1,4 @@
 import shutil
-from io import BytesIO
 
 import numpy as np
 import pytest
@@ -7,20 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
 from jaxufl.data import ReadOptions, limits, load
-
-
-@pytest.fixture
-def draw(write):
-    """Save an image, or an 8x6 one of a single grey."""
-
-    def draw(name, image=0, **settings):
-        image = np.full((6, 8), image, np.uint8) if isinstance(image, int) else image
-        content = BytesIO()
-        image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
-        image.save(content, Image.registered_extensions()["." + name.split(".")[-1].lower()], **settings)
-        return write(content.getvalue(), name)
-
-    return draw
 
 
 @pytest.mark.parametrize("zipped", [False, True])
@@ -145,3 +130,16 @@ def test_a_real_zip_needs_no_option(real):
     dataset = load(real("orl/att_faces.zip"))
     assert dataset.x.shape == (400, 112, 92, 1)
     assert np.bincount(dataset.y).tolist() == [10] * 40
+
+
+def test_runs_are_not_data(tmp_path, draw, write):
+    for name in ["cat/1", "dog/1", "runs/first/accuracy", "runs/study/figure", "elsewhere/views/atoms"]:
+        draw(f"{name}.png")
+    for folder in ["runs/first", "runs/study/pca", "elsewhere"]:
+        write("{}", f"{folder}/run.json")
+    assert load(tmp_path).ids.tolist() == ["cat/1.png", "dog/1.png"]
+
+
+def test_an_id_that_repeats_groups_the_images_of_a_manifest(draw, write):
+    rows = [f"{draw(f'{number}.png').name},{number // 2},{number % 2}\n" for number in range(12)]
+    assert load(write("file,patient_id,label\n" + "".join(rows))).groups.tolist() == [row // 2 for row in range(12)]

@@ -87,3 +87,39 @@ def test_labels_that_are_not_classes_are_refused(write, monkeypatch):
 def test_lengths_must_agree():
     with pytest.raises(ValueError, match="3 rows but 2 labels"):
         from_arrays(np.eye(3), [0, 1])
+
+
+@pytest.mark.parametrize("labels", [["NA", "EU", "AS"], ["Na", "K", "Ca"], ["-1", "0", "1", "2"], ["-1", "1", "2"]])
+def test_a_mark_that_could_be_a_class_stops_the_run(write, labels):
+    path = write(table(labels * 3))
+    with pytest.raises(ValueError, match=f"--classes={','.join(sorted(labels))}.*--missing_values={labels[0]}"):
+        load(path)
+    assert len(load(path, options=ReadOptions(classes=labels)).classes) == len(labels)
+    assert np.sum(load(path, options=ReadOptions(missing_values=labels[0])).y < 0) == 3
+
+
+def test_marks_that_cannot_be_a_class_need_no_option():
+    assert labelled(["NA", "cat", "dog"] * 3).classes.tolist() == ["cat", "dog"]
+    assert labelled([-1] * 7 + [0, 1, 2] * 2).classes.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.DataFrame({"kind": [*"abab"]}),
+        pd.cut(pd.Series([1, 9, 2, 8]), 2),
+        [" a", "b ", "a", "b"],
+        np.array([1.0, 2, 1, 2]),
+    ],
+    ids=["frame", "intervals", "padded", "floats"],
+)
+def test_labels_are_read_again_as_they_were_first(y):
+    dataset = labelled(y)
+    values, is_labeled = dataset.recipe.labels_of(y)
+    assert is_labeled.all()
+    assert values.tolist() == dataset.classes[dataset.y].tolist()
+
+
+def test_a_label_may_be_spelled_in_any_way():
+    values, is_labeled = labelled([1, 2]).recipe.labels_of(["1", 2.0, None])
+    assert (values[:2].tolist(), is_labeled.tolist()) == ([1, 2], [True, True, False])

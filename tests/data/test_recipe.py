@@ -111,3 +111,33 @@ def test_the_column_out_of_range_is_named(recipe):
 def test_classes_left_out_are_not_scored():
     batch = load("digits", options=ReadOptions(classes=("0", "1"))).recipe.read("digits")
     assert (len(batch.x), batch.is_labeled.sum()) == (1_797, 360)
+
+
+def test_one_row_of_a_frame_is_matched_by_name(recipe):
+    frame = pd.DataFrame({"c": ["blue"], "b": [10], "a": [2]})
+    assert recipe.batch(frame.iloc[0]).x.tolist() == [[2, 10, 0, 1, 0]]
+    numbers = pd.DataFrame({"a": [1.0, 2], "b": [3.0, 4]})
+    assert from_arrays(numbers).recipe.apply(numbers[["b", "a"]].iloc[1]).tolist() == [[2, 4]]
+
+
+def test_input_in_memory_gets_the_notes_of_a_file(write, recipe, said):
+    frame = pd.DataFrame({"a": [np.nan] * 2, "b": [10, 20], "c": ["green", "red"]})
+    batch = recipe.batch(frame)
+    assert batch.notes == recipe.read(write(frame.to_csv(index=False))).notes
+    assert said(batch, "No row has a value in 'a'")
+    assert said(batch, "'green'")
+
+
+@pytest.mark.parametrize(
+    ("text", "b"),
+    [
+        ("a,b,c\n1,10,red\n,,\n3,30,red\n,,\n", [10, 15, 30, 15]),
+        ("a,b,c\n1,10,red\n\n3,30,red\n\n", [10, 30]),
+        ("a,b,c\n,,red\n,,\n3,30,red\n", [15, 15, 30]),
+        (",10,\n2,20,red\n3,30,red\n", [10, 20, 30]),
+        (",,\n2,20,red\n3,30,red\n", [15, 20, 30]),
+        ("a,b,c,remark\n1,10,red,\n2,20,red,\n3,30,red,sum\n", [10, 20, 30]),
+    ],
+)
+def test_each_row_of_a_new_file_gets_an_answer(write, recipe, text, b):
+    assert recipe.read(write(text)).x[:, 1].tolist() == b

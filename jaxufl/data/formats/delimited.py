@@ -1,7 +1,6 @@
 """CSV and its relatives, as spreadsheets and people save them."""
 
 import csv
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -45,17 +44,15 @@ def _read(path: Path, request: Request) -> Table:
     if decimal is None and separator == ";":
         numbers.refuse_ambiguous(cells, "it")
 
-    with (
-        path.open(encoding=_ENCODING) as file,
-        warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
-    ):
+    # pandas would take the cells beyond the names for an index, so trailing separators get names too.
+    spare = list(range(len(names), max(map(len, body), default=0)))
+    with path.open(encoding=_ENCODING) as file:
         frame = pd.read_csv(
             file,
             sep=r"\s+" if separator == " " else separator,
             skiprows=start.data,
             header=None,
-            names=names,
-            index_col=False,
+            names=[*names, *spare],
             dtype=dict.fromkeys(_text_columns(names, start.header is not None, request), str),
             decimal=decimal or ".",
             skipinitialspace=True,
@@ -65,6 +62,13 @@ def _read(path: Path, request: Request) -> Table:
             low_memory=False,
         )
     frame.index += line_numbers[start.data]
+    if spare and (is_long := frame[spare].notna().any(axis=1)).any():
+        raise ValueError(f"line {is_long.idxmax()} has more cells than the header, which has {len(names)}")
+    frame = frame.drop(columns=spare)
+    if request.keeps_rows and len(names) > 1 and frame.iloc[:, 1:].isna().all(axis=1).any():
+        with path.open(encoding=_ENCODING, newline="") as file:  # An empty line is no row, but ",," is one.
+            is_row = [len(row) > 1 or any(map(tidy, row)) for row in _split(list(file), separator)[0][start.data :]]
+        frame = frame[is_row]
     return Table(frame, start.header is not None, decimal, start.notes)
 
 

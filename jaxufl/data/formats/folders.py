@@ -13,7 +13,7 @@ from jaxufl.data.errors import reading
 from jaxufl.data.formats import IMAGE_SUFFIXES
 from jaxufl.data.formats.pictures import Picture, read_pictures
 from jaxufl.data.request import Request
-from jaxufl.data.samples import Samples
+from jaxufl.data.samples import Origin, Samples
 from jaxufl.data.text import fold, listing
 
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
@@ -50,7 +50,7 @@ def _walk(root: Path) -> dict[str, Path]:
 
 
 def _read_tree(files: Mapping[str, Path | zipfile.Path], source: Path, request: Request) -> Samples:
-    visible = [name for name in files if not any(map(_is_clutter, PurePosixPath(name).parts))]
+    visible = _without_runs([name for name in files if not any(map(_is_clutter, PurePosixPath(name).parts))])
     names = sorted((name for name in visible if name.lower().endswith(IMAGE_SUFFIXES)), key=_natural_order)
     others = sorted(set(visible) - set(names))
     if not names:
@@ -58,7 +58,23 @@ def _read_tree(files: Mapping[str, Path | zipfile.Path], source: Path, request: 
     classes = _classes(names, source, request)
     samples = read_pictures([Picture(name, files[name]) for name in names], request)
     notes = (f"Skipped files that are not images: {listing(others)}.",) if others else ()
-    return replace(samples, labels=classes, notes=samples.notes + notes)
+    origin = Origin("a folder of images" if source.is_dir() else "a zip of images", label="the folders' names")
+    return replace(samples, labels=classes, notes=samples.notes + notes, origin=origin)
+
+
+def _without_runs(names: Sequence[str]) -> list[str]:
+    """Leave out what jaxufl wrote: a run's folder, and a study's, which has its runs below it."""
+    paths = {PurePosixPath(name): name for name in names}
+    runs = {path.parent for path in paths if path.name == "run.json"}
+    above = {folder for run in runs for folder in run.parents}
+    runs |= {folder for folder in above if folder / "results.csv" in paths or folder.parent.name == "runs"}
+    if not runs:
+        return list(names)
+    top = PurePosixPath()
+    kept = {path: name for path, name in paths.items() if (runs - {top}).isdisjoint(path.parents)}
+    # A run that was written into the data's own folder has put its figures beside the class folders.
+    is_run = top / "run.json" in paths
+    return [name for path, name in kept.items() if not (is_run and path.parent == top and path.suffix == ".png")]
 
 
 def _classes(names: Sequence[str], source: Path, request: Request) -> Coded | None:

@@ -32,6 +32,8 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
     filled = {position: count for position, row in enumerate(rows) if (count := sum(map(bool, map(tidy, row))))}
     if not filled:
         raise ValueError("it is empty")
+    if (known := _start_as_in_training(rows, request)) is not None:
+        return known
     body = [rows[position] for position in list(filled)[len(filled) // 2 :]]
     numeric = _numeric_columns(body)
     typical = sorted(filled.values())[len(filled) // 2]
@@ -59,6 +61,24 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
     if not has_header and request.is_training:
         notes.append("The table has no header, so its columns are called column1, column2 and so on.")
     return Start(top if has_header else None, top + has_header, tuple(notes))
+
+
+def _start_as_in_training(rows: Sequence[Row], request: Request) -> Start | None:
+    """A later table starts at the training table's names or, if neither has any, at once, however empty that row is."""
+    if layout := request.layout:
+        wanted = {fold(column.name) for column in layout.features}
+        for position, row in enumerate(rows if layout.has_names else ()):
+            if wanted <= set(map(fold, row)):
+                return Start(position, position + 1, ())
+    first = next(position for position, row in enumerate(rows) if row)
+    is_gappy = any(map(numbers.is_blank, rows[first])) and len(rows[first]) > 1
+    has_text = any(not numbers.is_number(cell) and not _is_missing(cell, request) for cell in rows[first])
+    is_data = request.keeps_rows and is_gappy and not has_text and not _is_axis(rows[first])
+    later_text = any(
+        not numbers.is_number(cell) and not _is_missing(cell, request)
+        for cell in rows[min(first + 1, len(rows) - 1)][:-1]
+    )
+    return Start(None, first, ()) if is_data and not later_text else None
 
 
 def sample(rows: Sequence[Row]) -> Sequence[Row]:

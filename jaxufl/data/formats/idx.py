@@ -36,5 +36,5 @@ def read_idx_pair(path: Path) -> Samples:
     with reading(path):
         x = read_idx(path)
         if label_path != path and label_path.exists():
-            return Samples(x, Coded.of(read_idx(label_path)))
+            return Samples(x, Coded.of(read_idx(label_path))).described(paths=(label_path,), label=label_path.name)
     return Samples(x, notes=(f"{path.name} has no labels file beside it.",))

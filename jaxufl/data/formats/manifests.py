@@ -5,14 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxufl.data import labels
 from jaxufl.data.formats import IMAGE_SUFFIXES
 from jaxufl.data.formats.pictures import Picture, read_pictures
 from jaxufl.data.options import NO_LABEL
 from jaxufl.data.request import Request
-from jaxufl.data.samples import Samples
+from jaxufl.data.samples import Origin, Samples
+from jaxufl.data.tables import groups
 from jaxufl.data.tables.roles import find_group_and_label
 from jaxufl.data.tables.table import Table
-from jaxufl.data.text import find_name, listing, tidy
+from jaxufl.data.text import expanded, find_name, flag, listing, tidy
 
 _MANIFEST_COLUMNS = 3
 
@@ -42,11 +44,17 @@ def read_manifest(table: Table, column: str, folder: Path, request: Request) -> 
     if not request.is_training:  # Later manifests need not have the columns that the training one had.
         label = NO_LABEL if options.label == NO_LABEL else find_name(options.label, rest.names)
         options = replace(options, label=label, group=find_name(options.group, rest.names), ignore_columns=())
-    group, label, unused, notes = find_group_and_label(rest, options)
-    if group:
-        notes.append(f"Images with the same '{group}' stay on one side of every split.")
-    if unused:
-        notes.append(f"Read the images, not the columns {listing(unused)}; --ignore_columns={column} reverses that.")
+    group, label, unused = find_group_and_label(rest, options)
+    guess = None
+    if options.group is None and request.is_training:
+        y = labels.without_marks(table.coded(label), options)[0] if label else None
+        ids = [name for name in unused if groups.is_id(rest, name) or groups.is_unnamed_id(rest, name, y)]
+        group = guess = groups.find_group(rest, ids, y)
+    left_out = {
+        f"the images are read ({flag('ignore_columns', [column])} reverses that)": [
+            name for name in unused if name != guess
+        ]
+    }
 
     samples = read_pictures([Picture(path, file) for path, file in zip(paths, files, strict=True)], request)
     return replace(
@@ -54,9 +62,10 @@ def read_manifest(table: Table, column: str, folder: Path, request: Request) -> 
         labels=table.coded(label) if label else None,
         groups=table.coded(group) if group else None,
         ids=np.array(paths),
-        notes=(*table.notes, *notes * request.is_training, *samples.notes),
+        notes=(*table.notes, *samples.notes),
+        origin=Origin("a list of images", (), label and f"the column '{label}'", group, bool(guess), left_out),
     )
 
 
 def _resolve(cell: object, folder: Path) -> Path:
-    return folder / str(cell).strip().replace("\\", "/")
+    return folder / expanded(str(cell).strip().replace("\\", "/"))

@@ -1,7 +1,6 @@
 """Decoding image files into one array: upright, opaque, of one size, on the scale 0..255."""
 
 import math
-import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -39,19 +38,18 @@ class Picture:
 
 def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
     """Each image is shrunk as it is decoded, so only a few are ever in memory at full size."""
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        shapes = list(_for_each(_shape_of, pictures))
-        shape = request.shape
-        notes: list[str] = []
-        if shape is None:
-            shape, notes = _working_shape(shapes, request.options.image_size)
-        elif len(shape) != 3:
-            raise ValueError("These are images, but the training data was a table. Train with --image_shape.")
-        limits.check_bytes(len(pictures) * math.prod(shape), "The images", "Pass a smaller --image_size.")
-        x = memory.empty((len(pictures), *shape), np.uint8)
-        for index, image in enumerate(_for_each(partial(_decode, shape=shape), pictures)):
-            x = blocks.contiguous(x, np.result_type(x, image))  # One deep image makes floats of them all.
-            x[index] = image[0]
+    shapes = list(_for_each(_shape_of, pictures))
+    shape = request.shape
+    notes: list[str] = []
+    if shape is None:
+        shape, notes = _working_shape(shapes, request.options.image_size)
+    elif len(shape) != 3:
+        raise ValueError("These are images, but the training data was a table. Train with --image_shape.")
+    limits.check_bytes(len(pictures) * math.prod(shape), "The images", "Pass a smaller --image_size.")
+    x = memory.empty((len(pictures), *shape), np.uint8)
+    for index, image in enumerate(_for_each(partial(_decode, shape=shape), pictures)):
+        x = blocks.contiguous(x, np.result_type(x, image))  # One deep image makes floats of them all.
+        x[index] = image[0]
     return Samples(x, ids=np.array([picture.name for picture in pictures]), notes=tuple(notes))
 
 

@@ -13,10 +13,11 @@ from jaxufl.data.errors import import_extra, reading
 from jaxufl.data.formats import manifests
 from jaxufl.data.formats.delimited import read_delimited
 from jaxufl.data.formats.header import HEAD_ROWS, find_start
+from jaxufl.data.layout import made_up_name
 from jaxufl.data.request import Request
 from jaxufl.data.samples import Samples
-from jaxufl.data.tables.table import Table, column_names, made_up_name
-from jaxufl.data.text import fold, listing
+from jaxufl.data.tables.table import Table, column_names
+from jaxufl.data.text import find_name, fold, listing
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 
@@ -25,7 +26,7 @@ def read_table_file(path: Path, request: Request) -> Samples:
     """The rows of a table, or the images that it lists."""
     with reading(path):
         table = _READERS.get(path.suffix.lower(), read_delimited)(path, request)
-    table = _without_total(_without_blanks(table))
+    table = _without_total(_without_blanks(table, request), request)
     if column := manifests.find_path_column(table, path.parent, request):
         return manifests.read_manifest(table, column, path.parent, request)
     samples = tables.to_samples(table, request)
@@ -57,20 +58,22 @@ def _read_parquet(path: Path, request: Request) -> Table:
     return Table.of(frame.reset_index(drop=frame.index.name is None))
 
 
-def _without_blanks(table: Table) -> Table:
+def _without_blanks(table: Table, request: Request) -> Table:
     """Drop the empty rows and the empty unnamed columns that spreadsheets leave around a table."""
     is_filled = table.frame.notna()
     is_unnamed = [name == made_up_name(position) for position, name in enumerate(table.names)]
     is_padding = ~is_filled.any() & np.array(is_unnamed, bool)
     if not table.has_names:  # There, columns are matched by position, so only those at the end can go.
         is_padding = is_padding[::-1].cummin()[::-1]
-    return replace(table, frame=table.frame.loc[is_filled.any(axis=1), ~is_padding])
+    return replace(table, frame=table.frame.loc[is_filled.any(axis=1) | request.keeps_rows, ~is_padding])
 
 
-def _without_total(table: Table) -> Table:
+def _without_total(table: Table, request: Request) -> Table:
     """Drop a last row that calls itself a total."""
     last = table.frame.iloc[-1].dropna() if len(table.frame) > 2 else {}
     for name, cell in last.items():
+        if request.keeps_rows and not (request.layout and find_name(name, request.layout.feature_names)):
+            continue
         if _TOTAL.fullmatch(fold(cell)) and (table.frame[name] == cell).sum() == 1:
             return replace(table, frame=table.frame.iloc[:-1], notes=(*table.notes, f"Skipped the last row, '{cell}'."))
     return table

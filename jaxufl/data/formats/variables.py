@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from jaxufl.data.coded import Coded
+from jaxufl.data.layout import is_made_up
 from jaxufl.data.numbers import as_numbers
-from jaxufl.data.options import LABEL_NAMES, NO_LABEL
+from jaxufl.data.options import LABEL_NAMES, NO_GROUP, NO_LABEL
 from jaxufl.data.request import Request
-from jaxufl.data.samples import Samples, with_test_part
-from jaxufl.data.text import find_name, fold, listing, require_name
+from jaxufl.data.samples import Origin, Samples, with_test_part
+from jaxufl.data.text import find_name, fold, require_name
 
 Variables = Mapping[str, np.ndarray]
 
@@ -24,7 +25,8 @@ def to_samples(variables: Variables, request: Request, *, is_matlab: bool) -> Sa
     options = request.options
     if request.is_training:
         for name in options.ignore_columns:
-            require_name(name, variables, "--ignore_columns")
+            if not is_made_up(name):
+                require_name(name, variables, "--ignore_columns")
     variables = {name: array for name, array in variables.items() if not find_name(name, options.ignore_columns)}
     test = {name: array for name, array in variables.items() if "test" in fold(name)}
     train = {name: array for name, array in variables.items() if name not in test}
@@ -37,12 +39,8 @@ def to_samples(variables: Variables, request: Request, *, is_matlab: bool) -> Sa
     else:
         samples, used = _pick(variables, request, is_matlab)
     unused = [name for name in variables if name not in used]
-    notes = (f"Read the variables {listing(used)}, and not {listing(unused)}.",) if unused else ()
-    return replace(
-        samples,
-        column_major=is_matlab and samples.x.ndim == 2,
-        notes=samples.notes + notes * request.is_training,
-    )
+    samples = samples.described(left_out={"unused variables": unused})
+    return replace(samples, column_major=is_matlab and samples.x.ndim == 2)
 
 
 def _pick(variables: Variables, request: Request, is_matlab: bool) -> tuple[Samples, list[str]]:
@@ -51,7 +49,7 @@ def _pick(variables: Variables, request: Request, is_matlab: bool) -> tuple[Samp
             return None
         return require_name(name, variables, flag) if request.is_training else find_name(name, variables)
 
-    group = given(request.options.group, "--group") or find_name("groups", variables)
+    group = given(request.options.named_group, "--group") or find_name("groups", variables)
     label = given(request.options.label, "--label") or _usual(_LABEL_NAMES, variables)
     rest = {name: array for name, array in variables.items() if name not in (label, group)}
     matrices = [name for name, array in rest.items() if _is_matrix(array) and not _is_one_hot(array)]
@@ -65,6 +63,7 @@ def _pick(variables: Variables, request: Request, is_matlab: bool) -> tuple[Samp
         fitting = [name for name, array in rest.items() if _could_label(array, counts)]
         label = _only(fitting, "the labels", variables) if fitting else None
     labels = None if label is None else _as_labels(variables[label], x.shape, is_matlab)
+    group = None if request.options.group == NO_GROUP else group
     groups = None if group is None else Coded.of(variables[group].ravel())
 
     notes: tuple[str, ...] = ()
@@ -72,7 +71,8 @@ def _pick(variables: Variables, request: Request, is_matlab: bool) -> tuple[Samp
         x = np.moveaxis(x, _sample_axis(x.shape, labels, request, variables), 0)
         if labels is None and request.is_training:
             notes = (f"'{data}' is read as {len(x):,} samples of {x[0].size:,} values; no labels confirm that.",)
-    return Samples(x, labels, groups, notes=notes), [name for name in (data, label, group) if name]
+    origin = Origin(f"the variable '{data}'", label=label and f"the variable '{label}'", group=group)
+    return Samples(x, labels, groups, notes=notes, origin=origin), [name for name in (data, label, group) if name]
 
 
 def _usual(names: Sequence[str], variables: Variables) -> str | None:

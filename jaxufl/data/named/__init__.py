@@ -29,4 +29,4 @@ def read(name: str, side: int | None) -> Samples:
         reader = partial(reader, side=side)
     paths = fetch(name, published)
     with reading(f"The copy of {name} in {folder_of(name)}", "Delete or replace it."):
-        return reader(*paths)
+        return reader(*paths).described(kind=f"the data set {name}", label="the publisher's", paths=tuple(paths))

@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from jaxufl.data.layout import Column, Layout
-from jaxufl.data.options import NO_LABEL, ReadOptions
+from jaxufl.data.options import NO_GROUP, NO_LABEL, ReadOptions
 from jaxufl.data.request import Request
-from jaxufl.data.samples import Samples
-from jaxufl.data.tables.roles import infer_layout
+from jaxufl.data.samples import Origin, Samples
+from jaxufl.data.tables.roles import Target, infer_layout
 from jaxufl.data.tables.table import Table
 from jaxufl.data.text import find_name, fold, listing, spelling
 
 
-def to_samples(table: Table, request: Request) -> Samples:
+def to_samples(table: Table, request: Request, target: Target | None = None) -> Samples:
     """Encode a table as the training table was, or, if it is that table, as its columns suggest."""
     if table.frame.empty:
         raise ValueError("The table has no rows of data.")
-    notes = list(table.notes)
+    notes, origin = list(table.notes), Origin()
     if request.layout:
         layout, table = request.layout, _renamed(table, request.layout)
     elif request.is_training:
-        layout, guesses = infer_layout(table, request.options)
+        layout, origin, guesses = infer_layout(table, request.options, target)
         notes += guesses
     else:
         layout = _layout_by_width(table, request)
@@ -35,7 +35,8 @@ def to_samples(table: Table, request: Request) -> Samples:
         table.coded(name) if name and name in table.frame else None for name in (layout.label, layout.group, layout.id)
     )
     id_texts = np.array([*map(spelling, ids.values), ""])[ids.codes] if ids else None
-    return Samples(np.ascontiguousarray(x), labels, groups, id_texts, layout=layout, notes=tuple(notes))
+    labels = target.labels if target else labels
+    return Samples(np.ascontiguousarray(x), labels, groups, id_texts, layout=layout, notes=tuple(notes), origin=origin)
 
 
 def _encode_columns(table: Table, layout: Layout, request: Request) -> tuple[np.ndarray, list[str]]:
@@ -87,7 +88,11 @@ def _layout_by_width(table: Table, request: Request) -> Layout:
     """For a model trained on bare arrays: every column is a feature, unless there is one to spare."""
     if len(table.names) == request.n_values:
         return Layout(tuple(table.names), table.has_names, tuple(map(Column, table.names)))
-    layout, _ = infer_layout(table, replace(request.options, label=NO_LABEL))
+    layout = infer_layout(
+        table, ReadOptions(label=NO_LABEL, group=NO_GROUP, missing_values=request.options.missing_values)
+    )[0]
     if len(layout.features) - 1 == request.n_values:
-        layout, _ = infer_layout(table, ReadOptions(label=find_name(request.options.label, table.names)))
+        layout = infer_layout(table, ReadOptions(label=find_name(request.options.label, table.names), group=NO_GROUP))[
+            0
+        ]
     return replace(layout, features=tuple(Column(column.name) for column in layout.features))

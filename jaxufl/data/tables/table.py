@@ -13,6 +13,7 @@ import pandas as pd
 
 from jaxufl.data import numbers
 from jaxufl.data.coded import Coded
+from jaxufl.data.layout import made_up_name
 from jaxufl.data.text import listing, tidy
 
 
@@ -33,8 +34,10 @@ class Table:
 
     @classmethod
     def of(cls, frame: Any) -> Table:
-        """The table in a DataFrame."""
-        if not isinstance(frame, pd.DataFrame):
+        """The table in a DataFrame, or in rows without names."""
+        if not hasattr(frame, "columns"):
+            frame = pd.DataFrame(frame)
+        elif not isinstance(frame, pd.DataFrame):
             frame = pd.DataFrame({name: np.asarray(frame[name]) for name in frame.columns})
         has_names = list(frame.columns) != list(range(frame.shape[1]))
         names = column_names(list(frame.columns) if has_names else [""] * frame.shape[1])
@@ -91,7 +94,3 @@ def column_names(header: Sequence[object]) -> list[str]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"More than one column is called {listing(repeated)}. Give each its own name.")
     return names
-
-
-def made_up_name(position: int) -> str:
-    return f"column{position + 1}"
