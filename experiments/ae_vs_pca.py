@@ -11,7 +11,7 @@ from jaxufl.cli import parsing, study
 
 FLAGS = study.define_flags()
 flags.DEFINE_string("data", "mnist", "Any labelled images.", FLAGS)
-flags.DEFINE_string("ks", "10:150:10", "Numbers of features.", FLAGS)
+parsing.define_list("ks", "10:150:10", "Numbers of features.", FLAGS)
 flags.DEFINE_bool("fair_pca", False, "Give PCA the autoencoder's 20,000 rows, not only the labelled 5,000.", FLAGS)
 
 

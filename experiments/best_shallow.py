@@ -8,11 +8,11 @@ from typing import Any
 
 from absl import flags
 
-from jaxufl.cli import study
+from jaxufl.cli import parsing, study
 
 FLAGS = study.define_flags()
 flags.DEFINE_string("data", "cifar10", "cifar10, or any labelled images.", FLAGS)
-flags.DEFINE_list("recipes", "medium", "Any of one_layer, medium and large.", FLAGS)
+parsing.define_list("recipes", "medium", "Any of one_layer, medium and large.", FLAGS)
 flags.DEFINE_integer("n_train", None, "Use the first n training rows and the first n/5 test rows.", flag_values=FLAGS)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from absl import flags
 
-from jaxufl.cli import study
+from jaxufl.cli import parsing, study
 
 FLAGS = study.define_flags(repeats=3)
-flags.DEFINE_list("datasets", "A,A_published,A3,A4,B,B3,B4,C,D", "The paper's sets, or digits or digits3.", FLAGS)
+parsing.define_list("datasets", "A,A_published,A3,A4,B,B3,B4,C,D", "The paper's sets, or digits or digits3.", FLAGS)
 flags.DEFINE_string("study", "tables", "tables, or depth for the effect of depth and activation.", FLAGS)
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jaxufl.estimators.storage import save as save
     from jaxufl.sweeps.api import sweep as sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "estimators.linear_svm": ["LinearSVM"],

@@ -1,10 +1,13 @@
 """`jaxufl predict` and `jaxufl transform`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
+
+from jaxufl.cli import parsing
 
 if TYPE_CHECKING:
     from jaxufl.data import Batch
@@ -16,6 +19,7 @@ def define_transform_flags(out: str = "features.npy") -> flags.FlagValues:
     flags.DEFINE_string("model", None, "A sweep's model.npz, or the folder that holds it.", values)
     flags.DEFINE_string("data", None, "A file, a folder or zip of images, or a data set's name.", values)
     flags.DEFINE_string("out", out, "The file to write.", values)
+    parsing.define_file_flags(values)
     return values
 
 
@@ -33,7 +37,7 @@ def predict(values: flags.FlagValues) -> None:
 
     from jaxufl.data import write_csv
 
-    pipeline, batch = _open(values, (".csv",))
+    pipeline, batch, out = _open(values, (".csv",))
     probabilities = pipeline.trained_classifier().probabilities(pipeline.features(batch.x))
     predictions = pipeline.classes_[probabilities.argmax(1)]
     columns = _ids(batch) | {"prediction": predictions}
@@ -41,8 +45,8 @@ def predict(values: flags.FlagValues) -> None:
         columns |= {
             f"probability_{name}": column for name, column in zip(pipeline.classes_, probabilities.T, strict=True)
         }
-    write_csv(pd.DataFrame(columns), values.out)
-    print(f"Wrote {len(predictions):,} predictions to {values.out}.")
+    write_csv(pd.DataFrame(columns), out)
+    print(f"Wrote {len(predictions):,} predictions to {out}.")
     if batch.labels is not None:
         correct = (predictions == batch.labels)[batch.is_labeled]
         print(f"Accuracy on the {len(correct):,} labelled rows: {correct.mean():.2%}")
@@ -57,27 +61,23 @@ def transform(values: flags.FlagValues) -> None:
 
     from jaxufl.data import atomic_path, write_csv
 
-    pipeline, batch = _open(values, (".npy", ".csv"))
+    pipeline, batch, out = _open(values, (".npy", ".csv"))
     features = pipeline.features(batch.x)
-    if values.out.lower().endswith(".csv"):
-        write_csv(
-            pd.DataFrame(_ids(batch) | {f"feature_{j}": column for j, column in enumerate(features.T)}),
-            values.out,
-        )
+    if out.suffix.lower() == ".csv":
+        write_csv(pd.DataFrame(_ids(batch) | {f"feature_{j}": column for j, column in enumerate(features.T)}), out)
     else:
-        with atomic_path(values.out) as temporary, temporary.open("wb") as file:
+        with atomic_path(out) as temporary, temporary.open("wb") as file:
             np.save(file, features)
-    print(f"Wrote {features.shape[1]:,} features of {len(features):,} rows to {values.out}.")
+    print(f"Wrote {features.shape[1]:,} features of {len(features):,} rows to {out}.")
 
 
-def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipeline", "Batch"]:
+def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipeline", "Batch", Path]:
     if not (values.model and values.data):
         raise ValueError("Both --model and --data are needed; see --help.")
-    out, model = Path(values.out), Path(values.model)
+    out, model = Path(values.out).expanduser(), Path(values.model).expanduser()
     if out.suffix.lower() not in suffixes:
         raise ValueError(f"--out must end in {' or '.join(suffixes)}.")
-    if out.exists() and Path(values.data).exists() and out.samefile(values.data):
-        raise ValueError("--out is the --data file, which would be lost. Choose another name.")
+    _check_not_an_input(out, [Path(values.data).expanduser(), model])
 
     from jaxufl.estimators.pipeline import Pipeline
     from jaxufl.estimators.storage import load
@@ -85,10 +85,16 @@ def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipelin
     pipeline = load(model / "model.npz" if model.is_dir() else model)
     if not isinstance(pipeline, Pipeline):
         raise ValueError(f"{model} holds a lone estimator, not a sweep's model. Use it through jaxufl.load.")
-    batch = pipeline.recipe.read(values.data)
+    batch = pipeline.recipe.read(values.data, **parsing.file_options(values))
+    _check_not_an_input(out, batch.sources)
     for note in [*batch.notes, *pipeline.recipe.range_notes(batch.x)]:
         print(note, file=sys.stderr)
-    return pipeline, batch
+    return pipeline, batch, out
+
+
+def _check_not_an_input(out: Path, inputs: Sequence[Path]) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise ValueError(f"--out is the input {out}, which would be lost. Choose another name.")
 
 
 def _ids(batch: "Batch") -> dict:

@@ -18,7 +18,7 @@ def report(_: flags.FlagValues, folder: str | None = None) -> None:
         raise ValueError("Name the run's folder: jaxufl report DIR")
     from jaxufl.sweeps.result import draw_report
 
-    print(draw_report(Path(folder)))
+    print(draw_report(Path(folder).expanduser()))
 
 
 def methods(_: flags.FlagValues, name: str | None = None) -> None:

@@ -1,23 +1,32 @@
-"""What every script shares: its own flags, short errors, and a private compilation cache."""
+"""What every script shares: its own flags, short errors, and a quick end at Ctrl-C."""
 
 import atexit
+import contextlib
 import gc
-import hashlib
+import io
 import itertools
 import os
-import platform
+import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-import platformdirs
 from absl import flags
 
-_CACHE_BYTES = 1 << 29
+from jaxufl.cli.cache import use_compilation_cache
+from jaxufl.models.failures import is_out_of_memory
+
 # Importing and tracing make many objects that live on. Scanning them often, and again at exit, costs a second.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# Given twice, one of these would silently drop a file or a column.
+_ONCE_ONLY = ("data", "test", "group")
+
+
+class _Interrupted(SystemExit):
+    """Ctrl-C in a command. It is an exit, so that pools do not wait for their threads."""
 
 
 def run(
@@ -28,6 +37,8 @@ def run(
     most_words: int = 0,
 ) -> None:
     """Parses `arguments` into `values` and calls `main` with the words that are not flags."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's name that the encoding lacks must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if {"--help", "-h"} & set(arguments):
         print(f"{usage}\n\n{_describe(values)}".strip())
         return
@@ -35,55 +46,42 @@ def run(
         words = values(["", *arguments])[1:]
         if len(words) > most_words:
             raise ValueError(f"Unexpected argument {words[most_words]!r}. Flags are written --name=value; see --help.")
+        for name in _ONCE_ONLY:
+            if len({word for word in arguments if word.startswith(f"--{name}=")}) > 1:
+                raise ValueError(f"--{name} is given more than once, and takes one value.")
         use_compilation_cache()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
-        main(*words)
-    except (ValueError, OSError, ImportError, flags.Error) as error:
-        _stop(f"error: {error}", 2 if isinstance(error, flags.Error) else 1)
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):  # XLA's word for it.
-            raise
-        _stop("error: Out of memory. Lower --ks or --n_labeled, or for images --image_size.", 1)
-    except KeyboardInterrupt:
-        print(
-            "\nInterrupted. Finished rows are kept: run it again with the same --out.",
-            file=sys.stderr,
-            flush=True,
-        )
+        with _exiting_at_ctrl_c():
+            main(*words)
+    except _Interrupted:
+        print("\nInterrupted. Finished rows are kept: run it again with the same --out.", file=sys.stderr, flush=True)
         os._exit(130)  # Worker threads cannot be interrupted, and every file is written atomically.
+    except (ValueError, OSError, ImportError, flags.Error, MemoryError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            _stop("error: Out of memory. Lower --ks or --n_labeled, or for images --image_size.", 1)
+        if isinstance(error, RuntimeError):
+            raise
+        _stop(f"error: {error}", 2 if isinstance(error, flags.Error) else 1)
 
 
 def out_folder(out: str | None, name: str) -> Path:
     """`out`, or else a folder under runs/ that does not exist yet."""
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     fresh = (Path("runs", f"{stem}-{count}" if count else stem) for count in itertools.count())
-    return Path(out) if out else next(path for path in fresh if not path.exists())
+    return Path(out).expanduser() if out else next(path for path in fresh if not path.exists())
 
 
-def use_compilation_cache() -> None:
-    """Keeps compiled programs between runs, unless the user has chosen a folder for them.
+@contextlib.contextmanager
+def _exiting_at_ctrl_c() -> Iterator[None]:
+    def interrupt(*_: object) -> NoReturn:
+        raise _Interrupted
 
-    Whoever can write to the cache can run code, so it is private. Programs use the instructions of the
-    CPU that compiled them, so a home folder shared between machines has one cache for each kind.
-    """
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        folder = platformdirs.user_cache_path("jaxufl") / f"compiled-{_cpu_name()}"
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder.chmod(0o700)
-        except OSError:  # Not ours, or read-only: compile afresh.
-            return
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-
-
-def _cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else [f"model name {platform.processor()}"]
-    traits = sorted({line for line in lines if line.startswith(("model name", "flags", "Features"))})
-    return f"{platform.machine()}-{hashlib.sha256(str(traits).encode()).hexdigest()[:12]}"
+    is_main = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as stack:
+        if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
+        yield
 
 
 def _describe(values: flags.FlagValues) -> str:

@@ -21,9 +21,11 @@ def run(name: str, study: Callable[..., Any], values: flags.FlagValues, usage: s
     """Calls `study(repeats=, seed=, out=, observer=)`, then saves and prints the findings that it returns."""
 
     def main() -> None:
+        from jaxufl.studies.protocol import check_study_folder
         from jaxufl.sweeps.progress import Progress
 
         out = script.out_folder(values.out, name)
+        check_study_folder(out)
         print(f"Writing to {out}", flush=True)
         with Progress() as progress:
             findings = study(repeats=values.repeats, seed=values.seed, out=out, observer=progress)

@@ -19,21 +19,22 @@ if TYPE_CHECKING:
 _TEXTS = {
     "data": "A file, a folder or zip of images, or a data set's name.",
     "test": "The test rows; by default the data's own, or else a held-out part.",
-    "unlabeled": "More rows to learn features from.",
     "out": "The folder for results; a run in it goes on. By default a new one.",
-    "ks": "Numbers of features: 10,20,50 or an inclusive 10:150:10.",
-    "patch": "The side of a patch, or a list; makes the methods convolutional.",
-    "c": "The values of the SVM's C to choose among.",
     "label": "The label column, or none; by default label, class, target, y or the last.",
-    "group": "A column whose rows stay on one side of every split.",
+    "group": "A column whose rows stay on one side of every split, or none; by default an id that repeats.",
     "image_shape": "HEIGHTxWIDTH[xCHANNELS]: makes each row an image.",
     "memory_limit": "Such as 4GB; by default most of what is free. Larger arrays go to disk.",
     "coordinator": "HOST:PORT of the first host, to run on many; needs --n_hosts and --host_id.",
 }
 _LISTS = {
     "methods": "See `jaxufl methods`. Without this and --ks, the sweep plans itself.",
+    "ks": "Numbers of features: 10,20,50 or an inclusive 10:150:10.",
+    "patch": "The side of a patch, or a list; makes the methods convolutional.",
+    "c": "The values of the SVM's C to choose among.",
     "classes": "The classes to keep.",
     "ignore_columns": "Columns to leave out.",
+    "keep_columns": "Columns to keep as features, though they look like ids, row numbers or the label.",
+    "categorical": "Columns to read as categories, though they hold numbers or many different values.",
     "missing_values": "Cell values that mean 'missing'.",
 }
 _WHOLE_NUMBERS = {
@@ -55,17 +56,25 @@ def define_flags() -> flags.FlagValues:
     values, defaults = flags.FlagValues(), vars(SweepOptions()) | {"data": "digits"}
     kinds: list[tuple] = [
         (flags.DEFINE_string, _TEXTS),
-        (flags.DEFINE_list, _LISTS),
+        (parsing.define_list, _LISTS),
         (flags.DEFINE_integer, _WHOLE_NUMBERS),
         (flags.DEFINE_float, _NUMBERS),
     ]
     for define, texts in kinds:
         for name, text in texts.items():
             define(name, defaults.get(name), text, flag_values=values)
+    parsing.define_file_flags(values)
+    flags.DEFINE_multi_string("unlabeled", None, "More rows to learn features from; may be repeated.", values)
     flags.DEFINE_multi_string("set", [], "[METHOD.]NAME=VALUE[,VALUE...]: a setting; a list makes variants.", values)
     flags.DEFINE_enum("classifier", None, CLASSIFIERS, "The SVM; by default chosen by size.", values)
     flags.DEFINE_enum("metric", None, METRICS, "What is optimised; by default suits the class sizes.", values)
-    flags.DEFINE_enum("split", SweepOptions.split, SPLITS, "blocks keeps neighbours in time together.", values)
+    flags.DEFINE_enum(
+        "split",
+        SweepOptions.split,
+        SPLITS,
+        "blocks keeps neighbours in time together; rows, nothing but groups.",
+        values,
+    )
     flags.DEFINE_bool("distributed", False, "Run on every host of the cluster that JAX detects.", values)
     flags.DEFINE_bool("dry_run", False, "Print the plan and stop.", values)
     return values
@@ -89,28 +98,33 @@ def main(values: flags.FlagValues) -> None:
     from jaxufl.compute import memory
 
     with memory.limited(options.memory_bytes):
-        reading = _from_flags(data.ReadOptions, values, {"image_shape": parsing.shape(values.image_shape)})
-        _sweep(values, data.load(values.data, values.test, values.unlabeled, reading), options)
+        parsed = {"image_shape": parsing.shape(values.image_shape)} | parsing.file_options(values)
+        reading = _from_flags(data.ReadOptions, values, parsed)
+        _sweep(values, data.load(values.data, values.test, values.unlabeled and values.unlabeled[-1], reading), options)
 
 
 def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) -> None:
     from jaxufl.compute import hosts
-    from jaxufl.report import terminal
+    from jaxufl.report import PAGE, terminal
     from jaxufl.sweeps.api import Sweep
+    from jaxufl.sweeps.folder import MODEL
     from jaxufl.sweeps.progress import Progress
 
-    out = script.out_folder(values.out or _interrupted(values, dataset), Path(values.data).stem)
-    job = Sweep(dataset, options, out, _command(values, out))
+    out = script.out_folder(values.out or _interrupted(values, dataset), Path(dataset.name).stem)
     with Progress() as progress:
         progress.console.quiet = hosts.index() > 0
+        progress.read(dataset.description)
+        job = Sweep(dataset, options, out, _command(values, out))
         if values.dry_run:
             progress.planned(job.plan, job.repeats, job.notes)
             return
-        progress.console.print(f"Writing to {out}", soft_wrap=True)
+        progress.say(f"Writing to {out}")
         result = job.execute(progress)
     progress.console.print(terminal.results_table(result.table, result.summary))
-    for line in [*terminal.answer(result.summary), f"Report: {out / 'report.html'}", f"Model:  {out / 'model.npz'}"]:
-        progress.console.print(line, soft_wrap=True)
+    model = f"{out / MODEL}  {terminal.rows_in_model(result.summary)}".rstrip()
+    late_notes = [note for note in result.summary["notes"] if note not in job.notes]
+    for line in [*terminal.answer(result.summary), *late_notes, f"Report: {out / PAGE}", f"Model:  {model}"]:
+        progress.say(line)
 
 
 def _from_flags(options_class: Any, values: flags.FlagValues, parsed: dict[str, Any]) -> Any:

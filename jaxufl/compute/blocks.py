@@ -27,6 +27,11 @@ def row_slices(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
+def sample_rows(n_rows: int, most: int) -> np.ndarray:
+    """Sorted indices of at most `most` rows, the same in every call. Every n-th row would miss rows that alternate."""
+    return np.arange(n_rows) if n_rows <= most else np.sort(np.random.default_rng(0).choice(n_rows, most, False))
+
+
 def blocks(shape: tuple[int, ...], n_values: int = _BLOCK_VALUES) -> list[slice]:
     """Slices of rows with about `n_values` each; by default few enough to stay in the cache."""
     return row_slices(shape[0], max(1, n_values // max(1, math.prod(shape[1:]))))

@@ -4,6 +4,7 @@ A mapped file is an ordinary array to NumPy and, on a CPU, to XLA, so nothing ab
 """
 
 import contextlib
+import contextvars
 import ctypes
 import math
 import mmap
@@ -31,7 +32,7 @@ _HELD_SHARE, _PAGES_SHARE = 0.6, 0.1
 _SECONDS_BETWEEN_LOOKS = 0.002
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
-_limit: int | None = None
+_limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("memory_limit", default=None)
 _held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _mutex = threading.RLock()
@@ -49,18 +50,17 @@ def available_bytes() -> int:
 
 @contextlib.contextmanager
 def limited(n_bytes: int | None) -> Iterator[None]:
-    """Sets the limit for the whole process. None leaves it as it is."""
-    global _limit
-    before, _limit = _limit, n_bytes or _limit
+    """Sets the limit for this thread and the pools that it starts. None leaves it as it is."""
+    token = _limit.set(n_bytes or _limit.get())
     try:
         yield
     finally:
-        _limit = before
+        _limit.reset(token)
 
 
 def limit() -> int:
     """The bytes that data, features and training may take; by default most of what is free."""
-    return _limit or int(_DEFAULT_SHARE * (available_bytes() + held_bytes()))
+    return _limit.get() or int(_DEFAULT_SHARE * (available_bytes() + held_bytes()))
 
 
 def fits(n_bytes: int) -> bool:

@@ -1,15 +1,18 @@
 """Choosing the rows to learn from, to validate on and to test on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from jaxufl.data.copies import Copies, find_copies
 from jaxufl.data.dataset import Dataset
-from jaxufl.data.dependence import find_copies, is_in_time_order
 from jaxufl.data.text import listing
+from jaxufl.data.time_order import is_in_time_order
 from jaxufl.data.units import Units, ranks_within
 
-_MIN_DISTINCT_ROWS = 10
+# A stray class has at most this many rows, and this share of a typical class's.
+_STRAY_ROWS, _STRAY_SHARE = 5, 0.1
+_MIN_NEW_TEST_ROWS = 10
 _MAX_LABELS_FOR_FIVE_FOLDS = 2_000
 _MAX_LABELS_FOR_THREE_FOLDS = 10_000
 _VALIDATION_FRACTION = 0.2
@@ -26,6 +29,8 @@ class Split:
         test: The rows to score on. They have labels unless no row has.
         folds: (training, validation) pairs, as positions in `labeled`.
         held_out: Whether the test rows were drawn here, the data having none of its own.
+        units: For each row of the data set, a number that the rows related to it share. None if all are independent.
+        strays: The classes that are too small to score. They are learned from, but neither validated nor tested.
     """
 
     learn: np.ndarray
@@ -34,6 +39,8 @@ class Split:
     folds: tuple[tuple[np.ndarray, np.ndarray], ...]
     held_out: bool
     notes: tuple[str, ...] = ()
+    units: np.ndarray | None = None
+    strays: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
 
 def make_split(
@@ -42,87 +49,107 @@ def make_split(
     seed: int,
     test_fraction: float = 0.3,
     n_labeled: int | None = None,
-    blocks: bool = False,
+    blocks: bool | None = None,
     validate: bool = True,
+    copies: Copies | None = None,
 ) -> Split:
     """Split by class in proportion, keeping copies, groups and neighbours in time on one side.
 
     Args:
+        dataset: The rows to split.
+        seed: Seeds every draw.
         test_fraction: The share to hold out where the data has no test part.
         n_labeled: How many training labels to use, those for validation included.
-        blocks: Treat the rows as being in time order, even if they do not look it.
+        blocks: Whether the rows are in time order; by default, whether they look it.
         validate: Whether to draw validation folds.
+        copies: The rows that repeat others; by default they are searched for.
     """
     if not 0 < test_fraction < 1:
         raise ValueError(f"--test_fraction must lie between 0 and 1, not {test_fraction}.")
     rng, y = np.random.default_rng(seed), dataset.y
     has_labels = bool(np.any(y >= 0))
-    is_scorable = y >= 0 if has_labels else np.ones(len(y), bool)
+    strays = _stray_classes(y)
+    is_scorable = (y >= 0) & ~np.isin(y, strays) if has_labels else np.ones(len(y), bool)
     is_test = np.zeros(len(y), bool) if dataset.is_test is None else dataset.is_test
     candidates = np.flatnonzero(is_scorable & ~is_test)
     if len(candidates) < 2:
         raise ValueError("There are too few training rows: at least two are needed.")
-    units, notes = _find_units(dataset, candidates, blocks)
+    units, notes = _find_units(dataset, candidates, blocks, copies or find_copies(dataset))
 
     held_out = not is_test.any()
     if held_out:
         test = candidates[units.hold_out(candidates, test_fraction, rng)]
         is_barred = units.touching(test)
     else:
-        test = np.flatnonzero(is_test & is_scorable)
-        is_barred, overlap_notes = _barred_by_test_part(dataset, is_test, units.copy)
+        test, is_barred, overlap_notes = _given_test_part(dataset, is_test, is_scorable, units.copy)
         notes += overlap_notes
     learn = np.flatnonzero(~is_barred)
     labeled = learn[y[learn] >= 0]
     if not len(test) or not len(learn) or (has_labels and len(np.unique(y[labeled])) < 2):
         raise ValueError(
             "There are too few independent rows to train on some and test on others: "
-            "two classes need at least two different rows each, or two groups with --group."
+            "two classes need at least two different rows each, or two groups outside the test rows."
+            + _group_remedy(dataset)
         )
 
     if n_labeled is not None and has_labels:
         if n_labeled > len(labeled):
             notes.append(f"--n_labeled is {n_labeled:,}, but there are only {len(labeled):,} training labels.")
         labeled = labeled[_stratified_sample(y[labeled], n_labeled, rng)]
-    folds = _validation_folds(labeled, y, units, rng) if validate and has_labels else ()
+    folds = _validation_folds(labeled, is_scorable, y, units, rng) if validate and has_labels else ()
     if has_labels:
-        notes += _coverage_notes(dataset, labeled, test)
-    return Split(learn, labeled, test, folds, held_out, tuple(notes))
+        notes += _coverage_notes(dataset, labeled, test, strays)
+    is_related = len(np.unique(units.unit)) < len(y)
+    return Split(learn, labeled, test, folds, held_out, tuple(notes), units.unit if is_related else None, strays)
 
 
-def _find_units(dataset: Dataset, rows: np.ndarray, blocks: bool) -> tuple[Units, list[str]]:
-    notes = []
-    copy = find_copies(dataset.x)
-    n_distinct = len(np.unique(copy[rows]))
-    if n_distinct < min(_MIN_DISTINCT_ROWS, len(rows) / 3):
-        # Rows of a few categories repeat by nature; keeping them apart would leave nothing to learn from.
-        notes.append(f"There are only {n_distinct} different rows, so equal rows lie on both sides of splits.")
-        copy = np.arange(len(copy))
-    elif n_distinct < len(rows):
-        notes.append(f"{len(rows) - n_distinct:,} rows are copies of others; no split separates them.")
+def _stray_classes(y: np.ndarray) -> np.ndarray:
+    """Classes of a few rows beside far larger ones, such as mistyped labels. The two largest are never among them."""
+    counts = np.bincount(y[y >= 0])
+    if len(counts) < 3:
+        return np.zeros(0, int)
+    most = min(_STRAY_ROWS, _STRAY_SHARE * np.median(counts[y[y >= 0]]), np.sort(counts)[-2] - 1)
+    return np.flatnonzero((counts > 0) & (counts <= most))
 
+
+def _find_units(dataset: Dataset, rows: np.ndarray, blocks: bool | None, copies: Copies) -> tuple[Units, list[str]]:
+    copy, notes = copies.original, list(copies.notes)
     if dataset.groups is not None:
         if blocks:
-            raise ValueError("--group and --split=blocks cannot be combined; pass one of them.")
+            raise ValueError("Groups and --split=blocks cannot be combined; pass --group=none to split in blocks.")
         return Units(dataset.groups, dataset.y, copy), notes
-    if not blocks and is_in_time_order(dataset.x, dataset.y, rows):
-        notes.append("The rows seem to be in time order, so they are split in blocks; shuffle them if not.")
+    if blocks is None and is_in_time_order(dataset.x, dataset.y, rows):
+        notes.append("The rows seem to be in time order, so they are split in blocks; pass --split=rows if not.")
         blocks = True
     return Units.in_time(dataset.y, rows, copy) if blocks else Units(copy, dataset.y, copy), notes
 
 
-def _barred_by_test_part(dataset: Dataset, is_test: np.ndarray, copy: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """A given split stands, but for the test rows' groups and their unlabelled copies."""
-    notes = []
-    is_copy = np.isin(copy, copy[is_test]) & ~is_test
-    if n_copies := np.sum(is_copy & (dataset.y >= 0)):
-        notes.append(f"{n_copies:,} training rows are also test rows, which flatters the test score.")
-    is_barred = is_test | (is_copy & (dataset.y < 0))
-    if dataset.groups is not None:
-        is_barred |= np.isin(dataset.groups, dataset.groups[is_test])
+def _given_test_part(
+    dataset: Dataset, is_test: np.ndarray, is_scorable: np.ndarray, copy: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """The rows to score, the rows not to learn from, and notes.
+
+    A test row that repeats a labelled training row is not scored. If that would leave hardly any, the training row
+    gives way instead.
+    """
+    notes, is_scored = [], is_test & is_scorable
+    in_test_group = is_test if dataset.groups is None else np.isin(dataset.groups, dataset.groups[is_test])
+    is_new = is_scored & ~np.isin(copy, copy[~in_test_group & (dataset.y >= 0)])
+    if is_new.sum() >= min(_MIN_NEW_TEST_ROWS, is_scored.sum() / 2):
+        if n_repeats := np.sum(is_scored & ~is_new):
+            notes.append(
+                f"{n_repeats:,} test rows repeat training rows, so the score is on the other {is_new.sum():,}."
+            )
+        is_scored = is_new
+    is_barred = in_test_group | np.isin(copy, copy[is_scored])
+    if is_barred.all():
+        raise ValueError(
+            "Every training row repeats a test row or shares its group, so no score would be honest. "
+            "Pass other test rows, or none." + _group_remedy(dataset)
+        )
     if n_barred := np.sum(is_barred & ~is_test):
         notes.append(f"{n_barred:,} rows repeat a test row or share its group, and are not learned from.")
-    return is_barred, notes
+    return np.flatnonzero(is_scored), is_barred, notes
 
 
 def _stratified_sample(y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -135,12 +162,13 @@ def _stratified_sample(y: np.ndarray, size: int, rng: np.random.Generator) -> np
 
 
 def _validation_folds(
-    labeled: np.ndarray, y: np.ndarray, units: Units, rng: np.random.Generator
+    labeled: np.ndarray, is_scorable: np.ndarray, y: np.ndarray, units: Units, rng: np.random.Generator
 ) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     if len(labeled) > _MAX_LABELS_FOR_THREE_FOLDS:
         masks = [units.hold_out(labeled, min(_VALIDATION_FRACTION, _MAX_VALIDATION_ROWS / len(labeled)), rng)]
     else:
         masks = units.folds(labeled, 5 if len(labeled) <= _MAX_LABELS_FOR_FIVE_FOLDS else 3, rng)
+    masks = [mask & is_scorable[labeled] for mask in masks]
     folds = [
         (np.flatnonzero(~units.touching(labeled[mask])[labeled]), np.flatnonzero(mask)[:_MAX_VALIDATION_ROWS])
         for mask in masks
@@ -154,13 +182,19 @@ def _validation_folds(
     return usable
 
 
-def _coverage_notes(dataset: Dataset, labeled: np.ndarray, test: np.ndarray) -> list[str]:
+def _coverage_notes(dataset: Dataset, labeled: np.ndarray, test: np.ndarray, strays: np.ndarray) -> list[str]:
     trained, tested = dataset.y[labeled], dataset.y[test]
     notes = []
-    if len(untested := np.setdiff1d(trained, tested)):
+    if len(strays):
+        notes.append(f"These classes have too few rows and are not scored: {listing(dataset.classes[strays])}.")
+    if len(untested := np.setdiff1d(trained, [*np.unique(tested), *strays])):
         notes.append(f"These classes have no test rows and are not scored: {listing(dataset.classes[untested])}.")
     if len(untrained := np.setdiff1d(tested, trained)):
         notes.append(f"These classes have test rows but no training rows: {listing(dataset.classes[untrained])}.")
     if len(lone := np.intersect1d(np.flatnonzero(np.bincount(trained) == 1), tested)):
         notes.append(f"These classes have one training row and are not validated: {listing(dataset.classes[lone])}.")
     return notes
+
+
+def _group_remedy(dataset: Dataset) -> str:
+    return "" if dataset.groups is None else " If rows of one group may lie on both sides, pass --group=none."

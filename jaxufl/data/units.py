@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxufl.data.dependence import is_sorted_by_class
+from jaxufl.data.time_order import is_sorted_by_class
 
 _N_BLOCKS = 50
 

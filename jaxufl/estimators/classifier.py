@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from jaxufl.compute.blocks import blocks
-from jaxufl.estimators.scaling import Scaling
+from jaxufl.compute.scaling import Scaling
 
 _BLOCK_VALUES = 1 << 21
 _NEVER = -1e6
@@ -40,8 +40,10 @@ class Classifier:
         """(rows, n_classes), by default for all rows; each row's highest score is its predicted class."""
         scores = np.full((len(features if rows is None else rows), self.n_classes), _NEVER)
         widest = max(features.shape[1], *self.weights.shape, len(self.codes) ** 2)
+        offset, scale, tails = self.scaling
         for part in blocks((len(scores), widest), _BLOCK_VALUES):
-            basis = (features[part if rows is None else rows[part]] - self.scaling.offset) / self.scaling.scale
+            block = features[part if rows is None else rows[part]]
+            basis = ((block if tails is None else tails.apply(block)) - offset) / scale
             if self.support is not None:
                 basis = np.exp(-self.gamma * squared_distances(basis, self.support))
             decisions = self.weights @ basis.T + self.intercepts[:, None]

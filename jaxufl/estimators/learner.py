@@ -22,10 +22,11 @@ from jaxufl.compute import devices, memory
 from jaxufl.compute.blocks import Rows
 from jaxufl.compute.chunks import map_rows
 from jaxufl.compute.devices import SPLIT, WHOLE
+from jaxufl.compute.scaling import Scaled, Scaling, fit_scaling
 from jaxufl.compute.widths import unit_mask
-from jaxufl.estimators.scaling import Scaled, Scaling, fit_scaling
 from jaxufl.models.base import Fit, Model, Params
 from jaxufl.models.batched import fit_many, refine_many
+from jaxufl.models.failures import Diverged, may_refuse
 
 # Costly rows go in smaller chunks, so that threads share them evenly and little is spent on padding.
 _FLOPS_PER_FLOAT = 8192
@@ -90,7 +91,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if targets is not None and model.refines:
             self.__dict__.update(vars(refine([self], x, targets)[0]))
         if self.diverged_:
-            raise ValueError("Training diverged: lower learning_rate, or let scaling='auto' scale the input.")
+            raise Diverged("Training diverged: lower learning_rate, or let scaling='auto' scale the input.")
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -211,7 +212,8 @@ def learn(learners: Sequence[Learner], x: np.ndarray, targets: np.ndarray | None
     scaled = Scaled(x.reshape(first.model_shape(x.shape)), scaling)
     n_classes = 0 if targets is None else targets.shape[1]
     resolve = functools.cache(lambda model: model.resolve(scaled))
-    wanted = [(resolve(learner.to_model()), learner.components_for(x.shape, n_classes)) for learner in learners]
+    with may_refuse():
+        wanted = [(resolve(learner.to_model()), learner.components_for(x.shape, n_classes)) for learner in learners]
     jobs = list(dict.fromkeys((model.before_labels(), k) for model, k in wanted))
     fits = dict(zip(jobs, fit_many(_key(first.random_state), jobs, scaled, targets), strict=True))
     for learner, (model, k) in zip(learners, wanted, strict=True):

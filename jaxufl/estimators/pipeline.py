@@ -29,10 +29,10 @@ class Pipeline:
 
     def transform(self, X: Any) -> np.ndarray:
         """The learned features of each row."""
-        x = self.recipe.apply(X)
-        for note in self.recipe.range_notes(x):
+        batch = self.recipe.batch(X)
+        for note in [*batch.notes, *self.recipe.range_notes(batch.x)]:
             warnings.warn(note, stacklevel=2)
-        return self.features(x)
+        return self.features(batch.x)
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[self.trained_classifier().predict(self.transform(X))]
@@ -42,8 +42,13 @@ class Pipeline:
         return self.trained_classifier().probabilities(self.transform(X))
 
     def score(self, X: Any, y: Any) -> float:
-        """The accuracy of `predict`."""
-        return float(np.mean(self.predict(X) == np.asarray(y)))
+        """The accuracy of `predict` on the rows of X that have a label in `y`, which is read as the sweep read it."""
+        predictions, (labels, is_labeled) = self.predict(X), self.recipe.labels_of(y)
+        if len(labels) != len(predictions) or not is_labeled.any():
+            raise ValueError(
+                f"X has {len(predictions):,} rows, but y has {is_labeled.sum():,} labels in {len(labels):,}."
+            )
+        return float(np.mean((predictions == labels)[is_labeled]))
 
     def features(self, x: np.ndarray) -> np.ndarray:
         """`transform` for rows that have been through the recipe."""

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 
 from jaxufl.compute.blocks import row_slices
+from jaxufl.compute.scaling import Scaling
 from jaxufl.compute.threads import thread_map
-from jaxufl.estimators.scaling import Scaling
 
 _TILE = 1024
 _BLOCK_ROWS = 2048

@@ -3,12 +3,14 @@
 import functools
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
+from jaxufl.compute.blocks import mapped
+from jaxufl.compute.scaling import Scaled, Scaling, column_moments, feature_tails
 from jaxufl.estimators.classifier import Classifier, squared_distances
 from jaxufl.estimators.ridge import Ridge
-from jaxufl.estimators.scaling import Scaling, column_moments
 from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.models import svm
 from jaxufl.models.spectrum import principal_axes
@@ -22,9 +24,26 @@ LIBSVM_TOLERANCE = 0.03
 
 
 class SVMTrainer:
-    def __init__(self, settings: SVMSettings, features: np.ndarray, y: np.ndarray, n_classes: int) -> None:
-        self.settings, self.features, self.y, self.n_classes = settings, features, y, n_classes
-        self.scaling = _feature_scaling(features, settings.scaling)
+    """Trains on `features` and their class codes `y`.
+
+    Args:
+        strays: classes too small to score, which class weights must not blow up.
+        scaling: a scaling to keep; by default it is learned from the features.
+    """
+
+    def __init__(
+        self,
+        settings: SVMSettings,
+        features: np.ndarray,
+        y: np.ndarray,
+        n_classes: int,
+        strays: ArrayLike = (),
+        scaling: Scaling | None = None,
+    ) -> None:
+        self.settings, self.features, self.y, self.n_classes, self.strays = settings, features, y, n_classes, strays
+        self.scaling = scaling or _feature_scaling(features, settings.scaling)
+        tails = self.scaling.tails
+        self._tamed = features if tails is None else mapped(lambda rows: tails.apply(rows).astype(np.float32), features)
 
     def fit(self, rows: np.ndarray, c: float, gamma: float = 1.0, start: Classifier | None = None) -> Classifier:
         """Trains on `rows`. `LinearSVM` goes on from `start`, which must not have seen rows held out now."""
@@ -32,7 +51,11 @@ class SVMTrainer:
         if len(codes) < 2:
             raise ValueError("The labelled training rows hold only one class.")
         rows = rows[np.argsort(self.y[rows], kind="stable")]  # libsvm is a third faster with classes contiguous.
-        weights = compute_sample_weight("balanced", self.y[rows]) if self.settings.balanced else np.ones(len(rows))
+        weights = np.ones(len(rows))
+        if self.settings.balanced:
+            is_scored = ~np.isin(self.y[rows], self.strays)
+            weights[is_scored] = compute_sample_weight("balanced", self.y[rows[is_scored]])
+            weights[~is_scored] = weights.min()
         build = functools.partial(Classifier, self.scaling, codes=codes, n_classes=self.n_classes)
         if self.settings.kind == "linear_svm":
             return build(**self._fit_squared_hinge(rows, c * weights, codes, start))
@@ -81,18 +104,18 @@ class SVMTrainer:
         """The weights lie in the span of the rows, so few wide rows are solved in a basis of that span."""
         n_rows, n_columns = self.features.shape
         if n_rows > _SPAN_ROWS or n_columns < 2 * n_rows or self.settings.scaling == "none":
-            return svm.Design(self.features, *self.scaling), None
+            return svm.Design(self._tamed, self.scaling.offset, self.scaling.scale), None
         basis = principal_axes(self._scaled).axes
         coordinates = (self._scaled @ basis.T).astype(np.float32)
         return svm.Design(coordinates, np.zeros(n_rows), np.ones(n_rows)), basis.astype(np.float32)
 
     @functools.cached_property
     def _ridge(self) -> Ridge:
-        return Ridge(self.features, self.scaling)
+        return Ridge(self._tamed, self.scaling._replace(tails=None))
 
     @functools.cached_property
     def _scaled(self) -> np.ndarray:
-        return (self.features - self.scaling.offset) / self.scaling.scale
+        return (self._tamed - self.scaling.offset) / self.scaling.scale
 
     @functools.cached_property
     def _pairwise(self) -> np.ndarray:
@@ -124,6 +147,9 @@ def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:
     mean, variance = column_moments(features)
     if kind == "coates":
         return Scaling(mean, np.sqrt(variance + 0.01))
+    if (tails := feature_tails(features, variance.sum())) is not None:
+        mean, variance = column_moments(Scaled(features, tails))
     # The floor keeps a feature that almost never fires from being blown up.
     squares = variance + 0.01 * variance.mean() if kind == "columns" else np.ones_like(variance)
-    return Scaling(mean, np.sqrt(squares * (variance / squares).sum()) if variance.any() else np.ones_like(mean))
+    scale = np.sqrt(squares * (variance / squares).sum()) if variance.any() else np.ones_like(mean)
+    return Scaling(mean, scale, tails)

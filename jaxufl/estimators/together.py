@@ -11,10 +11,17 @@ from sklearn.utils import get_tags
 from jaxufl.compute.widths import first_units
 from jaxufl.estimators.learner import Learner, learn, one_hot, refine
 from jaxufl.models.base import Model
+from jaxufl.models.failures import may_refuse
 
 Transformer = Any  # A `Learner`, or any scikit-learn transformer with `n_components`.
 
 _SCALE_ONCE_VALUES = 1 << 26
+
+
+def is_plain(transformer: Transformer) -> bool:
+    """Whether it is a `Learner` whose model says all that it does. A subclass's own `fit` or `transform` must run."""
+    kind = type(transformer)
+    return isinstance(transformer, Learner) and kind.fit is Learner.fit and kind.transform is Learner.transform
 
 
 def family(transformer: Transformer) -> Hashable:
@@ -37,18 +44,22 @@ def identity_before_labels(transformer: Transformer) -> Hashable:
 
 
 def is_nested(transformer: Transformer) -> bool:
-    return isinstance(transformer, Learner) and transformer.to_model().nested
+    return is_plain(transformer) and transformer.to_model().nested
 
 
 def uses_labels(transformer: Transformer) -> bool:
     return bool(get_tags(transformer).target_tags.required)
 
 
+def seeded(transformer: Transformer, seed: int) -> Transformer:
+    return clone(transformer).set_params(random_state=seed) if hasattr(transformer, "random_state") else transformer
+
+
 def fit_without_labels(transformers: Sequence[Transformer], x: np.ndarray) -> list[Transformer]:
     """Clones that have learned all that they can without labels."""
     clones = [clone(transformer) for transformer in transformers]
-    if not isinstance(clones[0], Learner):
-        return [each if uses_labels(each) else each.fit(_flat(x)) for each in clones]
+    if not is_plain(clones[0]):
+        return [each if uses_labels(each) else _fit_alone(each, x) for each in clones]
     if not clones[0].to_model().needs_labels:
         learn(clones, x)
     return clones
@@ -61,8 +72,8 @@ def fit_with_labels(
     pending = [each for each in transformers if uses_labels(each)]
     if not pending:
         return list(transformers)
-    if not isinstance(pending[0], Learner):
-        done = [clone(each).fit(_flat(x), y) for each in pending]
+    if not is_plain(pending[0]):
+        done = [_fit_alone(clone(each), x, y) for each in pending]
     elif pending[0].to_model().needs_labels:
         done = [clone(each) for each in pending]
         learn(done, x, one_hot(y, n_classes))
@@ -74,16 +85,16 @@ def fit_with_labels(
 
 def transform(transformer: Transformer, x: np.ndarray) -> np.ndarray:
     """`transformer.transform` for rows that are checked already."""
-    if isinstance(transformer, Learner):
+    if is_plain(transformer):
         return transformer.encode(transformer.scaled(x))
-    features = transformer.transform(_flat(x))
+    features = transformer.transform(_as_input(transformer, x))
     return np.asarray(features.toarray() if hasattr(features, "toarray") else features)
 
 
 def transform_each(transformers: Sequence[Transformer], x: np.ndarray) -> Iterator[np.ndarray]:
     """The features of transformers fitted together, one at a time. Nested models encode only their largest K."""
     first = transformers[0]
-    if not isinstance(first, Learner):
+    if not is_plain(first):
         yield from (transform(each, x) for each in transformers)
         return
     scaled = first.scaled(x)
@@ -102,8 +113,15 @@ def transform_each(transformers: Sequence[Transformer], x: np.ndarray) -> Iterat
 
 
 def _fingerprint(transformer: Transformer, of_model: Callable[[Model], Hashable]) -> Hashable:
-    return of_model(transformer.to_model()) if isinstance(transformer, Learner) else id(transformer)
+    return of_model(transformer.to_model()) if is_plain(transformer) else id(transformer)
 
 
-def _flat(x: np.ndarray) -> np.ndarray:
-    return x.reshape(len(x), -1)
+def _fit_alone(transformer: Transformer, x: np.ndarray, *y: np.ndarray) -> Transformer:
+    if isinstance(transformer, Learner):  # It marks its own refusals.
+        return transformer.fit(x, *y)
+    with may_refuse():
+        return transformer.fit(_as_input(transformer, x), *y)
+
+
+def _as_input(transformer: Transformer, x: np.ndarray) -> np.ndarray:
+    return x if isinstance(transformer, Learner) else x.reshape(len(x), -1)

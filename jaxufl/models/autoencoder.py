@@ -88,6 +88,10 @@ class Autoencoder(Trained):
     random_bias: bool = static(False)
     center: bool = static(True)
 
+    @property
+    def factorises(self) -> bool:
+        return False
+
     def check(self) -> None:
         super().check()
         check_below_one(self, "sparsity_target", "sparsity_memory")

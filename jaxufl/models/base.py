@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxufl.compute.blocks import Rows
+from jaxufl.compute.blocks import Rows, sample_rows
 from jaxufl.compute.widths import first_units, padded_width
 
 Params = dict[str, Any]
@@ -39,8 +39,8 @@ class Model(struct.PyTreeNode):
 
     A subclass declares its settings as fields and defines `fit` and `encode`; the rest has defaults.
     `mask` has one entry a unit of the padded width, 1 for the K real units and 0 for the others, which
-    must have no effect. Methods marked "host" see concrete values and may raise `ValueError`; the
-    others are traced, and report failure as non-finite numbers.
+    must have no effect. Methods marked "host" see concrete values, and may refuse the data by raising
+    `ValueError`. The others are traced, and report failure as non-finite numbers.
     """
 
     scaling: ScalingKind = static("auto")
@@ -64,6 +64,15 @@ class Model(struct.PyTreeNode):
     def nested(self) -> bool:
         """Whether the features at a smaller K are the first units of those at a larger one."""
         return False
+
+    @property
+    def factorises(self) -> bool:
+        """Whether `fit` or `refine` may factorise a matrix, as `solve`, `cholesky` and `eigh` do.
+
+        On a CPU such fits take turns in their program, because two batched LAPACK calls at once can wait for each
+        other for ever. That is the safe default. A model that never factorises returns False, and is vmapped.
+        """
+        return True
 
     def check(self) -> None:
         """Host: raises `ValueError` for a setting that its annotation rules out."""
@@ -165,8 +174,8 @@ def check_below_one(model: Model, *names: str) -> None:
 
 
 def within_unit_range(x: Rows) -> bool:
-    """Whether rows spread evenly through `x` lie in [0, 1], so that sigmoid units can reproduce them."""
-    sample = np.asarray(x[:: max(1, len(x) // 2048)])
+    """Whether a sample of `x` lies in [0, 1], so that sigmoid units can reproduce them."""
+    sample = np.asarray(x[sample_rows(len(x), 2048)])
     return bool(sample.min() >= 0 and sample.max() <= 1)
 
 

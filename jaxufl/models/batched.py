@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh
 
 from jaxufl.compute import devices
@@ -17,6 +16,7 @@ from jaxufl.compute.groups import grouped
 from jaxufl.compute.threads import thread_map
 from jaxufl.compute.widths import padded_width, unit_mask
 from jaxufl.models.base import Fit, Model, Params
+from jaxufl.models.failures import may_refuse
 
 Job = tuple[Model, int]
 
@@ -56,7 +56,7 @@ def fit_many(key: jax.Array, jobs: Sequence[Job], x: Rows, targets: np.ndarray |
     """Fits each (model, K) to `x`, preparing the data once for all that can share it."""
     fits: dict[int, Fit] = {}
     for sharers in grouped(range(len(jobs)), lambda index: _preparation(jobs[index][0])):
-        with jax.default_device(devices.current()[0]):
+        with jax.default_device(devices.current()[0]), may_refuse():
             data = jobs[sharers[0]][0].prepare(key, x, targets)
         fits |= _run_in_batches(
             lambda batch, masks, data=data: fit_batch(batch.models, key, data, masks, mesh=batch.mesh), jobs, sharers, x
@@ -136,16 +136,9 @@ def _vmap(function: Callable[..., Fit], models: Model, *batched: Any) -> Fit:
 
     if len(batched[-1]) == 1:  # Batching nested loops doubles the time to trace them, and one fit gains nothing by it.
         return jax.tree.map(lambda leaf: leaf[None], function(*member(0)))
-    traced_once = jax.jit(function)
-    # On a CPU, a batched factorisation waits for the threads that it runs on, and two at once can wait for ever.
-    if devices.on_cpu() and _factorises(traced_once.trace(*member(0)).jaxpr.jaxpr):
-        return jax.lax.map(lambda index: traced_once(*member(index)), np.arange(len(batched[-1])))
-    return jax.vmap(traced_once, jax.tree.map(lambda leaf: 0 if leaf.ndim else None, arguments))(*arguments)
-
-
-def _factorises(program: Jaxpr) -> bool:
-    calls_lapack = any(hasattr(jax.lax.linalg, f"{equation.primitive.name}_p") for equation in program.eqns)
-    return calls_lapack or any(map(_factorises, subjaxprs(program)))
+    if devices.on_cpu() and models.factorises:
+        return jax.lax.map(lambda index: function(*member(index)), np.arange(len(batched[-1])))
+    return jax.vmap(function, jax.tree.map(lambda leaf: 0 if leaf.ndim else None, arguments))(*arguments)
 
 
 def _stack(trees: Sequence[Any]) -> Any:

@@ -27,6 +27,10 @@ class Dictionary(Iterated):
     def nested(self) -> bool:
         return self.atoms == "random"
 
+    @property
+    def factorises(self) -> bool:
+        return False
+
     def step(self, params: Params, x: jax.Array, mask: jax.Array) -> tuple[Params, jax.Array]:
         """One OMP-1 pass: the new atoms, and the mean squared residual of the old ones."""
         atoms = params["weights"]

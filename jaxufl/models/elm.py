@@ -38,6 +38,10 @@ class ELM(Model):
     def nested(self) -> bool:
         return self.form == "hidden"
 
+    @property
+    def factorises(self) -> bool:
+        return self.form != "hidden"
+
     def prepare(self, key: jax.Array, x: Rows, targets: np.ndarray | None = None) -> tuple:
         return super().prepare(key, x), targets if self.needs_labels else None
 

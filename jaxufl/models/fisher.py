@@ -44,6 +44,10 @@ class FDA(Model):
     def nested(self) -> bool:
         return not self.orthogonal
 
+    @property
+    def factorises(self) -> bool:
+        return self.orthogonal
+
     def check(self) -> None:
         super().check()
         if (self.shrinkage or 0) > 1:

@@ -27,6 +27,10 @@ class GaussianMixture(Iterated):
 
     objective_name: ClassVar[str] = "negative log-likelihood"
 
+    @property
+    def factorises(self) -> bool:
+        return False
+
     def check(self) -> None:
         super().check()
         if self.variance_floor == 0:

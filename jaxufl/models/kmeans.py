@@ -14,6 +14,7 @@ _FAR = 1e30
 _NARROW = 16
 _UNDER_ONE = 1 - 1e-6  # Outweighs rounding, so that a row equal to a centre is at distance 0.
 _SEEDING_ROWS = 4096
+_SEEDING_TRIALS = 8
 
 
 def squared_distances(x: jax.Array, centres: jax.Array, mask: jax.Array, padding: float = 0.0) -> jax.Array:
@@ -50,6 +51,10 @@ class KMeans(Iterated):
 
     code: Literal["triangle", "hard", "distance"] = static("triangle")
     init: Literal["kmeans++", "gaussian"] = static("kmeans++")
+
+    @property
+    def factorises(self) -> bool:
+        return False
 
     def start(self, key: jax.Array, x: jax.Array, width: int) -> Params:
         if self.init == "gaussian":
@@ -89,13 +94,19 @@ class KMeans(Iterated):
 
 
 def _spread_over_rows(key: jax.Array, x: jax.Array, width: int) -> jax.Array:
-    """k-means++ on a sample: each centre is a row, drawn by its squared distance from the earlier ones."""
+    """Greedy k-means++ on a sample.
+
+    A few rows are drawn by their squared distance from the earlier centres, and the one that lowers the inertia most
+    becomes the next. With a single draw, one far cluster often goes without a centre, and Lloyd cannot mend that.
+    """
     sample_key, draw_key = noise.split(key)
     sample = x[noise.permutation(sample_key, len(x))[: max(_SEEDING_ROWS, 4 * width)]]
 
     def draw(squares: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        waiting_times = -jnp.log(noise.uniform(key, squares.shape))
-        centre = sample[jnp.argmax(squares / waiting_times)]
-        return jnp.minimum(squares, jnp.square(sample - centre[None]).sum(1)), centre
+        waiting_times = -jnp.log(noise.uniform(key, (_SEEDING_TRIALS, len(sample))))
+        trials = sample[jnp.argmax(squares[None] / waiting_times, axis=1)]
+        outcomes = jnp.minimum(squares[:, None], squared_distances(sample, trials, jnp.ones(_SEEDING_TRIALS)))
+        best = outcomes.sum(0).argmin()
+        return outcomes[:, best], trials[best]
 
     return jax.lax.scan(draw, jnp.full(len(sample), _FAR), noise.split(draw_key, width))[1]

@@ -5,12 +5,11 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
+from jaxufl.compute.blocks import sample_rows
 from jaxufl.models.base import Fit, Model, Params, static
 
 # Early passes move the parameters far on coarse evidence, so this many rows a unit are enough for them.
 _WARM_UP_ROWS_PER_UNIT = 48
-# With more rows a unit than this, one pass over them all gains most of what any number would.
-_AMPLE_ROWS_PER_UNIT = 256
 
 
 class Iterated(Model):
@@ -38,14 +37,10 @@ class Iterated(Model):
 
         Entries of `losses` past the last pass repeat its loss.
         """
-        stride = len(x) // max(8192, _WARM_UP_ROWS_PER_UNIT * width)
-        if stride <= 1:
-            return self._converge(step, params, x)
-        params = self._converge(step, params, x[::stride]).params
-        if len(x) <= _AMPLE_ROWS_PER_UNIT * width:
-            return self._converge(step, params, x)
-        params, loss = step(params, x)
-        return Fit(params, jnp.full(self.max_passes, loss))
+        n_sampled = max(8192, _WARM_UP_ROWS_PER_UNIT * width)
+        if len(x) >= 2 * n_sampled:
+            params = self._converge(step, params, x[sample_rows(len(x), n_sampled)]).params
+        return self._converge(step, params, x)
 
     def _converge(self, step: Callable, params: Params, x: jax.Array) -> Fit:
         def improving(carry: tuple) -> jax.Array:

@@ -24,6 +24,10 @@ class PCA(Model):
     def nested(self) -> bool:
         return True
 
+    @property
+    def factorises(self) -> bool:
+        return False
+
     def max_components(self, shape: tuple[int, ...], n_classes: int) -> int:
         return min(shape)
 

@@ -15,6 +15,10 @@ class Raw(Model):
 
     objective_name: ClassVar[str] = "none"
 
+    @property
+    def factorises(self) -> bool:
+        return False
+
     def max_components(self, shape: tuple[int, ...], n_classes: int) -> int:
         return math.prod(shape[1:])
 

@@ -34,6 +34,10 @@ class RBM(Trained):
     sparsity_target: float = 0.05
     weight_decay: float = 1e-4
 
+    @property
+    def factorises(self) -> bool:
+        return False
+
     def check(self) -> None:
         super().check()
         check_below_one(self, "sparsity_target")

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute import noise
-from jaxufl.compute.blocks import Rows
+from jaxufl.compute.blocks import Rows, sample_rows
 from jaxufl.models.autoencoder import Autoencoder, moved
 from jaxufl.models.base import Fit, Params, check_below_one, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
@@ -55,6 +55,10 @@ class StackedAutoencoder(Autoencoder):
     def lower_widths(self) -> tuple[int, ...]:
         return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,)
 
+    @property
+    def factorises(self) -> bool:
+        return self.fine_tune == "fisher"
+
     def check(self) -> None:
         super().check()
         check_below_one(self, "dropout")
@@ -89,7 +93,7 @@ class StackedAutoencoder(Autoencoder):
         return Fit({"layers": [*lower, top.params]}, top.losses)
 
     def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
-        pretrained, sample = params["layers"], x[:: max(1, len(x) // _ORIGIN_ROWS)]
+        pretrained, sample = params["layers"], x[sample_rows(len(x), _ORIGIN_ROWS)]
         origins = [self.origin(self._climb(pretrained[:depth], sample, mask)) for depth in range(len(pretrained) + 1)]
 
         def layers_of(trained: Params) -> list[Params]:

@@ -82,6 +82,10 @@ class Convolutional(Model):
     def cells(self) -> tuple[int, int]:
         return self.grid if isinstance(self.grid, tuple) else (self.grid, self.grid)
 
+    @property
+    def factorises(self) -> bool:
+        return self.learner.factorises
+
     def check(self) -> None:
         super().check()
         self.learner.check()

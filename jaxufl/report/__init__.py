@@ -1,1 +1,14 @@
 """Figures, the HTML page and the terminal's summary, drawn from plain tables and arrays."""
+
+PAGE = "report.html"
+FIGURE_FILES = (
+    "accuracy.png",
+    "confusion.png",
+    "embedding.png",
+    "filters.png",
+    "inputs.png",
+    "objective.png",
+    "reconstructions.png",
+    "time.png",
+    "weights.png",
+)

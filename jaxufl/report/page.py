@@ -11,9 +11,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxufl.data.writing import write_bytes
-from jaxufl.report import figures
-from jaxufl.report.sentences import METRIC_NAMES, answer
-from jaxufl.report.tables import TEXT_HEADINGS, readable
+from jaxufl.report import PAGE, figures
+from jaxufl.report.sentences import METRIC_NAMES, answer, rows_in_model
+from jaxufl.report.tables import TEXT_HEADINGS, in_every_repeat, readable
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("jaxufl.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -24,11 +24,12 @@ _TEMPLATES.filters["percent"] = lambda score: "" if pd.isna(score) else f"{score
 
 def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Path:
     """Write `report.html` and its figures into `out` from whatever is there, and return the page's path."""
-    drawn = [*_plots(table, summary), *_pictures(summary, views)]
+    drawn = [*_plots(in_every_repeat(table), summary), *_pictures(summary, views)]
     images = {name: figures.to_png(figure) for name, figure in drawn}
     page = _TEMPLATES.get_template("report.html").render(
         summary=summary,
         answer=answer(summary),
+        rows_in_model=rows_in_model(summary),
         metric=METRIC_NAMES[summary["metric"]],
         images=images,
         results=readable(table, summary),
@@ -38,7 +39,7 @@ def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], vie
     for name, image in images.items():
         write_bytes(image, out / f"{name}.png")
     # A file name that is not valid Unicode must not cost the whole report.
-    return write_bytes(page.encode("utf-8", errors="replace"), out / "report.html")
+    return write_bytes(page.encode("utf-8", errors="replace"), out / PAGE)
 
 
 def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[str, Figure]]:

@@ -40,6 +40,17 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
+def rows_in_model(summary: Mapping[str, Any]) -> str:
+    """What the saved model gives away of the training rows; empty if nothing of single rows."""
+    best = summary["best"] or {"method": ""}
+    if best.get("classifier") == "rbf":
+        held = "training rows" if is_raw(best["method"]) else "the features of training rows"
+        return f"It holds {held}, as the RBF SVM's support vectors: share it as you would the data."
+    if summary.get("methods", {}).get(best["method"], {}).get("Dictionary.atoms") == "random":
+        return "It holds training rows or patches of them, as its atoms: share it as you would the data."
+    return ""
+
+
 def _test_score(summary: Mapping[str, Any]) -> str:
     best = summary["best"]
     sentence = f"Test {METRIC_NAMES[summary['metric']]} is {best['test_score']:.1%}"

@@ -15,6 +15,12 @@ def total_seconds(table: pd.DataFrame) -> pd.Series:
     return table.reindex(columns=["feature_seconds", "classify_seconds"]).sum(axis=1, min_count=1)
 
 
+def in_every_repeat(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the points that ran in fewer repeats than others, whose means are over other test rows."""
+    n_repeats = table.groupby(["method", "k"])["k"].transform("size")
+    return table[n_repeats == n_repeats.max()]
+
+
 def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
     """Cells of text under their headings, without empty columns; the index is True at the chosen row."""
     table = table.reindex(columns=["method", "k", *_NUMBERS, *_WORDS]).astype(dict.fromkeys(_NUMBERS, float))
@@ -41,13 +47,15 @@ def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
         found = groups[column].unique() if keys else []
         return [", ".join(format(value, spec) for value in values if _is_given(value)) for values in found]
 
+    n_repeats = groups.size().tolist()
+    partial = ["" if count == max(n_repeats) else f"only {count} of {max(n_repeats)} repeats" for count in n_repeats]
     cells = {
         "Method": [str(method) for method, _ in keys],
         "K": [str(int(k)) for _, k in keys],
         "Validation %": scores("val_score"),
         "Test %": scores("test_score"),
         "Seconds": numbers("seconds", ".2f"),
-        "Status": distinct("status"),
+        "Status": [", ".join(filter(None, pair)) for pair in zip(distinct("status"), partial, strict=True)],
         "Objective": numbers("objective", ".4g"),
         "Objective kind": distinct("objective_name"),
         "Dimension": numbers("dimension", ".0f"),

@@ -8,10 +8,10 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from jaxufl.report.sentences import answer
+from jaxufl.report.sentences import answer, rows_in_model
 from jaxufl.report.tables import TEXT_HEADINGS, readable
 
-__all__ = ["answer", "results_table"]
+__all__ = ["answer", "results_table", "rows_in_model"]
 
 
 def results_table(table: pd.DataFrame, summary: Mapping[str, Any]) -> Table:

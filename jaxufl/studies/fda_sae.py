@@ -10,11 +10,12 @@ import pandas as pd
 from jaxufl import data
 from jaxufl.estimators.svm_settings import SVMSettings
 from jaxufl.report import figures
-from jaxufl.studies.protocol import Findings, percentages, run_protocol
+from jaxufl.studies.protocol import Findings, check_study_folder, percentages, run_protocol
 from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
+from jaxufl.sweeps.folder import RESULTS, STATE
 from jaxufl.sweeps.plan import linear_kind
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.store import RESULTS, STATE, read_state
+from jaxufl.sweeps.store import read_state
 from jaxufl.sweeps.trial import Sizes, Trial
 
 METHODS = ("raw", "fda", "elm", "fda_elm", "sae", "sae_nn", "fda_sae", "fda_sae_nn", "fisher_sae")
@@ -67,8 +68,8 @@ def run(
     problems = PROBLEMS | EXTRA_PROBLEMS
     if study not in ("tables", "depth") or not datasets or not set(datasets) <= set(problems):
         raise ValueError(f"study must be tables or depth, and datasets among {', '.join(problems)}.")
-    if out is not None and (out / RESULTS).exists() and not any(out.glob(f"*/*/{STATE}")):
-        raise ValueError(f"{out} holds a {RESULTS} from something else. Choose another --out.")
+    if out is not None:
+        check_study_folder(out)
     parts, drawn = [], {}
     for name in datasets:
         problem = problems[name]

@@ -3,20 +3,21 @@
 import dataclasses
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from jaxufl.compute.threads import Pool
 from jaxufl.data import Dataset, Split, make_split, write_csv
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate
+from jaxufl.sweeps.folder import STATE, check_folder, locked
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.store import open_state
+from jaxufl.sweeps.store import open_state, upgrade_notes
 from jaxufl.sweeps.trial import Sizes, Trial
 
 if TYPE_CHECKING:
@@ -46,6 +47,13 @@ class Findings:
         return "\n\n".join(f"{name}\n{table.to_string(na_rep='')}" for name, table in self.tables.items())
 
 
+def check_study_folder(out: Path) -> None:
+    """Raises `ValueError` if `out` holds tables or figures that no study wrote, whose names a study might take."""
+    if not (out / STATE).exists() and not any(out.glob(f"*/*/{STATE}")):
+        for path in (*out.glob("*.csv"), *out.glob("*.png")):
+            raise ValueError(f"{out} holds a {path.name} from something else. Choose another --out.")
+
+
 def run_protocol(
     dataset: Dataset,
     split_for: Callable[[int, int], Split],
@@ -72,13 +80,15 @@ def run_protocol(
     sizes = trial_of(0).sizes
     plan = Plan([[rung] for rung in design(sizes)], sizes, overlap=overlap)
     costs.check_memory(plan.candidates, plan.sizes)
-    state = open_state(out, {"data set": dataset.fingerprint, "seed": seed, **identity})
-    run = Run(out, state, plan, "accuracy")
-    observer.planned(plan, repeats, ())
-    with run.store, ThreadPoolExecutor(1) as background:
+    check_folder(out, dataset.sources)
+    with locked(out), Pool(1) as background:
+        state = open_state(out, {"data set": dataset.fingerprint, "seed": seed, **identity})
+        run = Run(out, state, plan, "accuracy")
+        observer.planned(plan, repeats, upgrade_notes(out, state))
         # Matplotlib takes half a second to import, which is better spent while the rows are computed.
         background.submit(importlib.import_module, "jaxufl.report.figures")
-        run.complete(trial_of, repeats, observer)
+        with run.store:
+            run.complete(trial_of, repeats, observer)
     run.check_some_row_succeeded()
     return run
 

@@ -18,6 +18,10 @@ from jaxufl.estimators.together import Transformer, uses_labels
 from jaxufl.sweeps.methods import METHODS, Method, settings_of
 from jaxufl.sweeps.trial import Sizes
 
+# A setting: the position of its step among `_owners`, and its name.
+Address = tuple[int, str]
+_PATCH_SCOPE = "patch"
+
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
@@ -74,29 +78,30 @@ def variants(
     known: set[str] = set()
     labels: set[str] = set()
     for name, method in methods.items():
-        chosen: dict[str, Any] = {}
+        chosen: dict[Address, Any] = {}
         if patch is not None and method.has_k:
-            method, chosen = _convolutional(name, method), {"patch": patch}
-        own = {setting for step in _owners(method.steps) for setting in settings_of(step)}
-        known |= own
+            method, chosen = _convolutional(name, method), {(0, "patch"): patch}
+        owners = list(_owners(method.steps))
+        known |= {setting for step in owners for setting in settings_of(step)}
         for key in sorted(settings, key=lambda key: "." in key):  # "method.name" overrides "name".
-            scope, _, setting = key.rpartition(".")
-            if scope in ("", name) and setting in own:
-                chosen[setting] = settings[key]
+            if (address := _address(key, name, owners)) is not None:
+                chosen[address] = settings[key]
                 unused.discard(key)
         choices = {key: _choices(value) for key, value in chosen.items()}
         if not all(choices.values()):
             raise ValueError(f"A setting of {name} has an empty list of values.")
         for values in itertools.product(*choices.values()):
-            values_by_name = dict(zip(choices, values, strict=True))
+            by_address = dict(zip(choices, values, strict=True))
             varied = ", ".join(
-                f"{key}={setting_text(value)}" for key, value in values_by_name.items() if len(choices[key]) > 1
+                f"{_spelled(key, owners)}={setting_text(value)}"
+                for key, value in by_address.items()
+                if len(choices[key]) > 1
             )
             label = f"{name}[{varied}]" if varied else name
             if label in labels:
                 raise ValueError(f"Two variants would be called {label}: give them as (name, transformer) pairs.")
             labels.add(label)
-            yield label, _configured(method, values_by_name)
+            yield label, _configured(method, by_address)
     for key in sorted(unused):
         close = difflib.get_close_matches(key.rpartition(".")[2], known - {key}, 1)
         hint = f"Did you mean {close[0]}?" if close else "`jaxufl methods` lists the settings."
@@ -108,12 +113,13 @@ def at_each_k(label: str, method: Method, ks: Sequence[int], sizes: Sizes) -> tu
     first = method.steps[0]
     if not sizes.n_labeled and any(map(uses_labels, method.steps)):
         raise ValueError(f"{label} needs labels, and this data has none.")
+    for step in method.steps:
+        if isinstance(step, Learner):
+            step.to_model().check()
     limit = None
     if isinstance(first, Learner):
         if first.model_class.takes_images and len(sizes.row_shape) < 3:
             raise ValueError("--patch needs images: give --image_shape if each row is one.")
-        for step in method.steps:
-            step.to_model().check()
         limit = first.max_components(sizes.fit_shape(first.to_model().needs_labels), sizes.n_classes)
     asked = sorted({int(k) for k in ks}) if method.has_k else [limit or 1]
     allowed = sorted({min(k, limit or k) for k in asked})
@@ -131,14 +137,40 @@ def _convolutional(name: str, method: Method) -> Method:
         return method
     if not isinstance(first, Learner) or uses_labels(first):
         raise ValueError(f"--patch works with jaxufl's methods that learn without labels, and {name} is not one.")
-    return _configured(dataclasses.replace(method, steps=(PatchFeatures(learner=first), *rest)), method.on_patches)
+    layer = PatchFeatures(learner=first)
+    changes = {(0 if key in settings_of(layer) else 1, key): value for key, value in method.on_patches.items()}
+    return _configured(dataclasses.replace(method, steps=(layer, *rest)), changes)
 
 
-def _configured(method: Method, settings: Mapping[str, Any]) -> Method:
-    """A copy in which each setting goes to the first step that has it."""
+def _address(key: str, method_name: str, owners: Sequence[Transformer]) -> Address | None:
+    """The setting of this method that a key such as "hidden", "sae.hidden" or "patch.hidden" means, if any."""
+    scope, _, name = key.rpartition(".")
+    found = [index for index, step in enumerate(owners) if name in settings_of(step)]
+    layers = [index for index in found if isinstance(owners[index], PatchFeatures)]
+    if scope not in ("", method_name):
+        found = layers if scope == _PATCH_SCOPE else []
+    elif name == "scaling":  # It is the scaling of the method's input.
+        found = found[:1]
+    elif scope:
+        found = [index for index in found if index not in layers] or layers
+    if len(found) > 1:
+        steps = " and ".join(type(owners[index]).__name__ for index in found)
+        remedy = f"Write {method_name}.{name} or {_PATCH_SCOPE}.{name}" if found[0] in layers else "Set it on the step"
+        raise ValueError(f"In {method_name}, {steps} both have the setting {name!r}. {remedy}.")
+    return (found[0], name) if found else None
+
+
+def _spelled(address: Address, owners: Sequence[Transformer]) -> str:
+    index, name = address
+    is_shared = name != "scaling" and sum(name in settings_of(step) for step in owners) > 1
+    return f"{_PATCH_SCOPE}.{name}" if is_shared and isinstance(owners[index], PatchFeatures) else name
+
+
+def _configured(method: Method, settings: Mapping[Address, Any]) -> Method:
     steps = tuple(map(clone, method.steps))
-    for name, value in settings.items():
-        next(step for step in _owners(steps) if name in settings_of(step)).set_params(**{name: value})
+    owners = list(_owners(steps))
+    for (index, name), value in settings.items():
+        owners[index].set_params(**{name: value})
     return dataclasses.replace(method, steps=steps)
 
 

@@ -36,10 +36,15 @@ def score(metric: str, y: np.ndarray, predicted: np.ndarray) -> float:
     return float(classes["recall" if metric == "balanced_accuracy" else "f1"][classes["support"] > 0].mean())
 
 
-def effective_rows(metric: str, y: np.ndarray) -> float:
-    """How many rows the score is as certain as. A mean over classes is as uncertain as its small classes."""
-    counts = np.unique(y, return_counts=True)[1]
-    return float(len(y) if metric == "accuracy" else len(counts) ** 2 / (1 / counts).sum())
+def effective_rows(metric: str, y: np.ndarray, units: np.ndarray | None = None) -> float:
+    """How many independent rows the score is as certain as.
+
+    A mean over classes is as uncertain as its small classes. Rows of one of the `units` may all be right or wrong
+    together, so they count as one heavier row.
+    """
+    _, classes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    weights = np.ones(len(y)) if metric == "accuracy" else 1 / counts[classes]
+    return float(weights.sum() ** 2 / np.square(weights if units is None else np.bincount(units, weights)).sum())
 
 
 def standard_error(value: float, n_rows: float) -> float:

@@ -10,7 +10,7 @@ from jaxufl.estimators.svm_settings import Kind
 
 CLASSIFIERS = get_args(Kind)
 METRICS = ("accuracy", "balanced_accuracy", "f1_macro")
-SPLITS = ("random", "blocks")
+SPLITS = ("random", "blocks", "rows")
 _LEAST_MEMORY = 1_000_000
 
 
@@ -22,13 +22,14 @@ class SweepOptions:
         methods: method names, (name, transformer) pairs, or a dict of names to transformers.
         ks: the numbers of features to try. Without `methods` and `ks` the sweep makes its own plan.
         patch: the side of a patch, or a list of them; makes the methods convolutional.
-        settings: estimator settings, as "name" or "method.name". A list of values makes a variant of each.
+        settings: estimator settings, as "name", "method.name" or "patch.name". A list makes a variant of each value.
         classifier: one of `CLASSIFIERS`; by default "svc" up to a size, and "linear_svm" beyond it.
         c: the values of the SVM's C to choose among.
         metric: one of `METRICS`; by default accuracy, or balanced accuracy where classes are uneven.
         n_labeled: how many training labels to use, those for validation included.
         repeats: how often to draw seeds and splits anew; by default 1, or 3 with few test rows.
-        split: "blocks" keeps neighbours in time on one side of every split.
+        split: "blocks" keeps neighbours in time on one side of every split. "rows" keeps only groups together, and
+            looks for neither copies nor an order in time.
         time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
         memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
     """

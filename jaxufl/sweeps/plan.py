@@ -35,6 +35,7 @@ class Plan:
         budget: the estimated seconds that a repeat may take. Without one, every rung is run.
         baseline: the raw features, for comparison, where they are not among the ladders.
         overlap: whether learning and SVMs may run side by side, at the price of blurring their times.
+        carried: the candidates of an older run in the same folder, which are run whatever the budget.
     """
 
     ladders: Sequence[Ladder]
@@ -43,10 +44,11 @@ class Plan:
     baseline: Sequence[Candidate] = ()
     notes: Sequence[str] = ()
     overlap: bool = True
+    carried: Sequence[Candidate] = ()
 
     @property
     def candidates(self) -> list[Candidate]:
-        return [candidate for ladder in self.ladders for rung in ladder for candidate in rung]
+        return [*self.carried, *(candidate for ladder in self.ladders for rung in ladder for candidate in rung)]
 
     def cost(self, candidates: Sequence[Candidate]) -> float:
         return sum(costs.seconds(candidate, self.sizes) for candidate in candidates)
@@ -56,6 +58,8 @@ class Plan:
         if self.budget is None:
             yield [*self.candidates, *self.baseline]
             return
+        if self.carried:
+            yield list(self.carried)
         left, live, leader = self.budget, list(self.ladders), 0.0
         for height in itertools.count():
             live = self._affordable(live, height, left)

@@ -19,7 +19,7 @@ from jaxufl.sweeps.run import Observer
 
 class Progress(Observer):
     def __init__(self) -> None:
-        self.console = Console(markup=False, highlight=False)
+        self.console = Console(markup=False, emoji=False, highlight=False)
         columns = (
             rich.progress.BarColumn(),
             rich.progress.MofNCompleteColumn(),
@@ -41,6 +41,17 @@ class Progress(Observer):
         if self._is_live:
             self._bar.stop()
 
+    def say(self, line: str) -> None:
+        self.console.print(self._printable(line), soft_wrap=True)
+
+    def _printable(self, text: str) -> str:
+        """A user's name that the output's encoding lacks must not end the sweep."""
+        return text.encode(self.console.encoding, "backslashreplace").decode(self.console.encoding)
+
+    def read(self, description: Sequence[str]) -> None:
+        for line in description:
+            self.say(line)
+
     def planned(self, plan: Plan, repeats: int, notes: Sequence[str]) -> None:
         sizes = plan.sizes
         self.console.print(
@@ -48,12 +59,14 @@ class Progress(Observer):
             f"labelled; {sizes.n_test:,} test rows; {repeats} repeat{'s' * (repeats > 1)}."
         )
         for note in notes:
-            self.console.print(note, soft_wrap=True)
+            self.say(note)
         table = Table("Plan", "K", "Classifier", "Seconds", "Memory, GB", box=box.SIMPLE_HEAD, pad_edge=False)
         for rows in grouped(plan.candidates, lambda candidate: candidate.label):
             memory = max(costs.peak_bytes(candidate, sizes) for candidate in rows) / 1e9
             ks, kind = ", ".join(str(row.k) for row in rows), rows[0].svm.kind if sizes.n_labeled else ""
-            table.add_row(Text(rows[0].label), ks, kind, f"{repeats * plan.cost(rows):,.0f}", f"{memory:.2f}")
+            table.add_row(
+                Text(self._printable(rows[0].label)), ks, kind, f"{repeats * plan.cost(rows):,.0f}", f"{memory:.2f}"
+            )
         self.console.print(table)
         total = plan.cost([*plan.candidates, *plan.baseline])
         if plan.budget is None:
@@ -72,6 +85,6 @@ class Progress(Observer):
     def finished(self, row: Row) -> None:
         self._bar.advance(self._task)
         if row.status == "failed":
-            self.console.print(f"{row.method} failed at K = {row.k}: {row.note}", soft_wrap=True)
+            self.say(f"{row.method} failed at K = {row.k}: {row.note}")
         elif not self._is_live:  # A log has no bar, so it gets a line a row.
-            self.console.print(f"Finished {row.method}, K = {row.k}, repeat {row.repeat}.")
+            self.say(f"Finished {row.method}, K = {row.k}, repeat {row.repeat}.")

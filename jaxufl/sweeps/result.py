@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.report.sentences import METRIC_NAMES, answer
-from jaxufl.sweeps.store import SUMMARY, VIEWS, read_state
+from jaxufl.sweeps.folder import SUMMARY, VIEWS, reading_run_file
+from jaxufl.sweeps.store import read_state
 from jaxufl.sweeps.summary import summarise
 
 if TYPE_CHECKING:
@@ -36,14 +37,15 @@ class SweepResult:
 
     def plot(self) -> "Figure":
         """The test score against K or, with no labels, each method's own objective."""
-        from jaxufl.report import figures  # Matplotlib takes half a second to import.
+        from jaxufl.report import figures, tables  # Matplotlib takes half a second to import.
 
+        table = tables.in_every_repeat(self.table)
         if self.summary["best"]["test_score"] is None:
-            return figures.curves(self.table, y="objective")
-        return figures.curves(self.table, y="test_score", ylabel=f"Test {METRIC_NAMES[self.summary['metric']]}")
+            return figures.curves(table, y="objective")
+        return figures.curves(table, y="test_score", ylabel=f"Test {METRIC_NAMES[self.summary['metric']]}")
 
     def __repr__(self) -> str:
-        return "\n".join([*answer(self.summary), *self.summary["notes"]])
+        return "\n".join([*self.summary["data"]["description"], *answer(self.summary), *self.summary["notes"]])
 
     def _repr_html_(self) -> str:
         from jaxufl.report import figures, tables
@@ -61,10 +63,12 @@ def draw_report(out: Path) -> Path:
     state, views = read_state(out), {}
     if not state.context:
         raise ValueError(f"{out} holds a study, whose script draws its own figures.")
-    summary = json.loads((out / SUMMARY).read_text(encoding="utf-8")) if (out / SUMMARY).exists() else {}
-    if not summary.get("complete"):
+    with reading_run_file(out / SUMMARY):
+        summary = json.loads((out / SUMMARY).read_bytes()) if (out / SUMMARY).exists() else {}
+        is_complete = summary.get("complete")
+    if not is_complete:
         summary = summarise(state, complete=False)
     elif (out / VIEWS).exists():
-        with np.load(out / VIEWS) as archive:
+        with reading_run_file(out / VIEWS), np.load(out / VIEWS) as archive:
             views = dict(archive)
     return write_report(out, state.table, summary, views)

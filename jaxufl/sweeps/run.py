@@ -1,32 +1,34 @@
 """Carrying a plan out over repeats, computing only the rows that its folder lacks."""
 
-import warnings
+import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from jaxufl.compute import devices
 from jaxufl.compute.threads import thread_map
 from jaxufl.data import atomic_path
 from jaxufl.estimators.pipeline import Pipeline
-from jaxufl.estimators.storage import can_save, load, save
+from jaxufl.estimators.storage import Unsavable, load, save
 from jaxufl.sweeps.candidates import Candidate
+from jaxufl.sweeps.folder import reading_run_file
 from jaxufl.sweeps.plan import Plan
+from jaxufl.sweeps.process import ONE_BLAS_THREAD, QUIET_SOLVERS
 from jaxufl.sweeps.result import SweepResult
 from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.runner import run_candidates
 from jaxufl.sweeps.scoring import Outcome
-from jaxufl.sweeps.store import State, Store, check_same
+from jaxufl.sweeps.store import State, Store, check_same, row_path
 from jaxufl.sweeps.summary import choose
 from jaxufl.sweeps.trial import Trial
 
 
 class Observer:
     """Hears how a run goes. This one stays silent."""
+
+    def read(self, description: Sequence[str]) -> None: ...
 
     def planned(self, plan: Plan, repeats: int, notes: Sequence[str]) -> None: ...
 
@@ -50,7 +52,7 @@ class Run:
             state.methods[label] = settings
         planned = {(each.label, each.k) for each in plan.candidates}
         for row in state.listed_rows:
-            if (row.method, row.k) not in planned and not self._is_done(row):
+            if (row.method, row.k) not in planned and row.status != "failed" and not self._is_done(row):
                 raise ValueError(f"{out} has no saved model of {row.method} at K = {row.k}: list it again.")
         state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
 
@@ -63,9 +65,7 @@ class Run:
                 for repeat in range(group, repeats, len(groups)):
                     self._complete_repeat(trial_of(repeat), observer)
 
-        # The work is spread over the cores already; BLAS's own threads would only spin beside it.
-        # A row records whether its SVM converged.
-        with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with ONE_BLAS_THREAD, QUIET_SOLVERS:
             thread_map(run_on, range(len(groups)))
 
     def share_result(self, conclude: Callable[[], SweepResult]) -> SweepResult:
@@ -79,20 +79,18 @@ class Run:
 
     def pipeline(self, method: str, k: int) -> Pipeline:
         """The first repeat's fitted pipeline."""
-        return self._recall(method, k, "pipeline", load)
+        return self._recall(method, k, "pipeline", ".npz", load)
 
     def predictions(self, method: str, k: int) -> np.ndarray:
         """The first repeat's class codes for the test rows."""
-        return self._recall(method, k, "predictions", lambda path: np.load(path.with_suffix(".npy")))
+        return self._recall(method, k, "predictions", ".npy", np.load)
 
     def _complete_repeat(self, trial: Trial, observer: Observer) -> None:
         rows = {(row.method, row.k): row for row in self.state.rows.copy().values() if row.repeat == trial.repeat}
 
         def record(outcome: Outcome) -> None:
-            if trial.repeat == 0 and outcome.pipeline is not None:
-                self._keep(outcome)
+            self.store.add(outcome.row, lambda: self._keep(outcome))
             rows[outcome.row.method, outcome.row.k] = outcome.row
-            self.store.add(outcome.row)
             observer.finished(outcome.row)
 
         for candidates in self.plan.rounds(rows):
@@ -111,26 +109,35 @@ class Run:
     ) -> None:
         run_candidates(trial, missing, among, self.metric, record, self.plan.overlap)
 
-    def _recall(self, method: str, k: int, part: str, read: Callable) -> Any:
+    def _recall(self, method: str, k: int, part: str, suffix: str, read: Callable) -> Any:
         if (method, k) in self._kept:
             return getattr(self._kept[method, k], part)
-        return read(self.store.row_path(method, k))
+        assert self.store.out is not None
+        path = row_path(self.store.out, method, k).with_suffix(suffix)
+        with reading_run_file(path):
+            return read(path)
 
     def _keep(self, outcome: Outcome) -> None:
-        path = self.store.row_path(outcome.row.method, outcome.row.k)
-        assert outcome.pipeline is not None
-        if path is None or not can_save(outcome.pipeline):
-            self._kept[outcome.row.method, outcome.row.k] = outcome
+        """Saves a first repeat's pipeline and test predictions, or holds them if they cannot be saved."""
+        row, pipeline, predictions = outcome
+        if row.repeat > 0 or pipeline is None:
             return
-        if outcome.predictions is not None:
-            with atomic_path(path.with_suffix(".npy")) as temporary:
-                np.save(temporary, outcome.predictions)
-        save(outcome.pipeline, path)
+        if self.store.out is not None:
+            path = row_path(self.store.out, row.method, row.k)
+            with contextlib.suppress(Unsavable):
+                save(pipeline, path)
+                if predictions is not None:
+                    with atomic_path(path.with_suffix(".npy")) as temporary:
+                        np.save(temporary, predictions)
+                return
+            path.unlink(missing_ok=True)  # It would pass for this row's.
+        self._kept[row.method, row.k] = outcome
 
     def _is_done(self, row: Row | None) -> bool:
-        """A first repeat's row also needs its pipeline, which any row may yet be chosen for."""
-        if row is None:
+        """A failed row is tried again. A first repeat's row needs its files, since any row may yet be chosen."""
+        if row is None or row.status == "failed":
             return False
-        path = self.store.row_path(row.method, row.k)
-        has_pipeline = (row.method, row.k) in self._kept or (path is not None and path.exists())
-        return row.repeat > 0 or row.status == "failed" or has_pipeline
+        if row.repeat > 0 or (row.method, row.k) in self._kept:
+            return True
+        path = self.store.out and row_path(self.store.out, row.method, row.k)
+        return path is not None and path.exists() and (row.test_score is None or path.with_suffix(".npy").exists())

@@ -5,14 +5,15 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from sklearn.base import clone
+import numpy as np
 
 from jaxufl.compute import memory
 from jaxufl.compute.blocks import take
 from jaxufl.compute.groups import grouped
-from jaxufl.compute.threads import Pool, core_count, thread_map
+from jaxufl.compute.threads import Pool, core_count, raise_if_cancelled, thread_map
 from jaxufl.compute.widths import padded_width
 from jaxufl.estimators import together
+from jaxufl.models.failures import Diverged, Refused
 from jaxufl.sweeps import costs
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.scoring import Learned, Outcome, failure, score_candidate, training_rows
@@ -20,6 +21,8 @@ from jaxufl.sweeps.trial import Trial
 
 # Features that wait for an SVM may hold this much before learning pauses.
 _WAITING_BYTES = 1 << 29
+# These fail a row. Any other error is a bug or a full memory, and a winner chosen past it could be the wrong one.
+_FAILURES = (Diverged, Refused, np.linalg.LinAlgError)
 
 
 def run_candidates(
@@ -40,12 +43,13 @@ def run_candidates(
     def finish(candidate: Candidate, learned: Learned) -> None:
         try:
             outcome = score_candidate(trial, candidate, learned, metric)
-        except ValueError as error:
+        except _FAILURES as error:
             outcome = failure(trial, candidate, error)
         record(outcome)
 
     def start(family: list[Candidate]) -> None:
         for candidate, learned in _learn_or_fail(trial, family, wanted, record):
+            raise_if_cancelled()
             size = 1 + sum(part.nbytes for part in learned.features or ())
             waiting.append((pool.submit(finish, candidate, learned), size))
             del learned
@@ -56,13 +60,10 @@ def run_candidates(
     most_waiting = min(_WAITING_BYTES, memory.limit() // 4) if overlap else 0
     light = all(costs.peak_bytes(each, trial.sizes) < most_waiting for each in candidates)
     waiting: list[tuple[Future, int]] = []
-    pool = Pool(core_count())
-    try:
+    with Pool(core_count()) as pool:
         list((thread_map if light else map)(start, families))
         for future, _ in waiting:
             future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _family(candidate: Candidate) -> Hashable:
@@ -77,6 +78,9 @@ def _cohort(candidate: Candidate) -> Hashable:
 def _wait_until_within(waiting: list[tuple[Future, int]], most_bytes: int) -> None:
     while sum(size for future, size in waiting if not future.done()) > most_bytes:
         wait([future for future, _ in waiting if not future.done()], return_when=FIRST_COMPLETED)
+    for future, _ in waiting:
+        if future.done():
+            future.result()  # An error ends the sweep now, and not after every other row.
 
 
 def _learn_or_fail(
@@ -87,7 +91,7 @@ def _learn_or_fail(
         for candidate, learned in _learn(trial, family, wanted):
             yield unfinished.pop(id(candidate)), learned
             del learned
-    except ValueError as error:
+    except _FAILURES as error:
         for candidate in unfinished.values():
             record(failure(trial, candidate, error))
 
@@ -95,7 +99,7 @@ def _learn_or_fail(
 def _learn(trial: Trial, family: list[Candidate], wanted: set[int]) -> Iterator[tuple[Candidate, Learned]]:
     """Fits the family's first steps together. Candidates with the same first step share its fit and features."""
     groups = grouped(family, lambda candidate: together.identity(candidate.steps[0]))
-    firsts = [_seeded(group[0].steps[0], trial.seed) for group in groups]
+    firsts = [together.seeded(group[0].steps[0], trial.seed) for group in groups]
     groups = [[candidate for candidate in group if id(candidate) in wanted] for group in groups]
 
     began = time.perf_counter()
@@ -126,7 +130,3 @@ def _learn(trial: Trial, family: list[Candidate], wanted: set[int]) -> Iterator[
         seconds = learning + (time.perf_counter() - began) / len(supervised)
         for index, versions in zip(supervised, zip(*by_subset, strict=True), strict=True):
             yield from ((candidate, Learned(versions, None, seconds)) for candidate in groups[index])
-
-
-def _seeded(transformer: together.Transformer, seed: int) -> together.Transformer:
-    return clone(transformer).set_params(random_state=seed) if hasattr(transformer, "random_state") else transformer

@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxufl.compute.blocks import take
-from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.estimators.svm_training import SVMTrainer
-from jaxufl.estimators.together import Transformer, fit_with_labels, fit_without_labels, transform
+from jaxufl.estimators.together import Transformer, fit_with_labels, fit_without_labels, seeded, transform
+from jaxufl.models.failures import Diverged
 from jaxufl.sweeps import metrics
 from jaxufl.sweeps.candidates import Candidate
+from jaxufl.sweeps.objective import held_out_objective
 from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.selection import Choice, Fold, choose_svm
 from jaxufl.sweeps.trial import Trial
-
-_OBJECTIVE_ROWS = 2048
 
 
 class Outcome(NamedTuple):
@@ -48,8 +47,7 @@ def training_rows(trial: Trial) -> list[np.ndarray]:
 
 
 def score_candidate(trial: Trial, candidate: Candidate, learned: Learned, metric: str) -> Outcome:
-    if any(getattr(version, "diverged_", False) for version in learned.versions):
-        raise ValueError("Training diverged: lower learning_rate.")
+    _check_converged(learned.versions)
     if not len(trial.split.labeled):
         return _without_labels(trial, candidate, learned)
 
@@ -57,7 +55,16 @@ def score_candidate(trial: Trial, candidate: Candidate, learned: Learned, metric
     subsets = training_rows(trial)
     shared = learned.features is not None and len(candidate.steps) == 1
     pairs = list(zip(learned.versions, subsets, strict=True))[-1 if shared else 0 :]
-    fitted = [_fit_steps(trial, candidate, first, learned.features, rows) for first, rows in pairs]
+    fitted = [
+        _fit_steps(
+            trial,
+            candidate,
+            first,
+            learned.features[0] if learned.features else transform(first, trial.x_labeled),
+            rows,
+        )
+        for first, rows in pairs
+    ]
     steps = fitted[-1][0]
     test_features = transform(steps[0], trial.x_test) if learned.features is None else learned.features[1]
     for step in steps[1:]:
@@ -65,9 +72,12 @@ def score_candidate(trial: Trial, candidate: Candidate, learned: Learned, metric
     featured = time.perf_counter()
 
     n_classes = len(trial.dataset.classes)
-    trainers = [SVMTrainer(candidate.svm, features, trial.y_labeled, n_classes) for _, features in fitted]
+    trainers = [SVMTrainer(candidate.svm, each, trial.y_labeled, n_classes, trial.split.strays) for _, each in fitted]
     trainers *= len(subsets) // len(trainers)
-    folds = [Fold(trainer, *fold) for trainer, fold in zip(trainers, trial.split.folds, strict=False)]
+    folds = [
+        Fold(trainer, train, validation, trial.units_of(trial.split.labeled[validation]))
+        for trainer, (train, validation) in zip(trainers, trial.split.folds, strict=False)
+    ]
     choice = choose_svm(folds, candidate.cs, metric) if folds else Choice((candidate.cs or (1.0,))[0])
     classifier = trainers[-1].fit(subsets[-1], choice.c, choice.gamma, choice.last if shared else None)
     classifier = dataclasses.replace(classifier, sharpness=choice.sharpness)
@@ -99,31 +109,44 @@ def failure(trial: Trial, candidate: Candidate, error: Exception) -> Outcome:
 
 
 def _fit_steps(
-    trial: Trial, candidate: Candidate, first: Transformer, known: tuple | None, rows: np.ndarray
+    trial: Trial, candidate: Candidate, first: Transformer, features: np.ndarray, rows: np.ndarray | None
 ) -> tuple[tuple[Transformer, ...], np.ndarray]:
-    """All steps, the later ones fitted on `rows`, and their features of every labelled row."""
-    steps, features = [first], transform(first, trial.x_labeled) if known is None else known[0]
+    """All steps, and their features, from the first step and its own.
+
+    The later steps are fitted on `rows` of the labelled rows or, if that is None, on all rows and without labels.
+    """
+    steps = [first]
     for step in candidate.steps[1:]:
-        x = take(features, rows)
-        steps += fit_with_labels(fit_without_labels([step], x), x, trial.y_labeled[rows], len(trial.dataset.classes))
+        x = _finite(features) if rows is None else take(_finite(features), rows)
+        fitted = fit_without_labels([seeded(step, trial.seed)], x)
+        if rows is not None:
+            fitted = fit_with_labels(fitted, x, trial.y_labeled[rows], len(trial.dataset.classes))
+        _check_converged(fitted)
+        steps += fitted
         features = transform(steps[-1], features)
-    if not np.isfinite([features.min(), features.max()]).all():
-        raise ValueError("The features are not finite.")
-    return tuple(steps), features
+    return tuple(steps), _finite(features)
 
 
 def _without_labels(trial: Trial, candidate: Candidate, learned: Learned) -> Outcome:
-    step, x = learned.versions[-1], trial.x_test[:: -(-len(trial.x_test) // _OBJECTIVE_ROWS)]
-    features = transform(step, x)
-    objective, name = np.nan, "reconstruction error"
-    if isinstance(step, Learner):
-        objective, name = step.objective(x), step.model_.objective_name
-    elif hasattr(step, "inverse_transform"):
-        objective = np.square(step.inverse_transform(features) - x.reshape(len(x), -1)).mean()
-        name += " (unscaled)"
-    measured = {"objective": float(objective), "objective_name": name} if np.isfinite(objective) else {}
+    """The objective is the first step's, since K is."""
+    first = learned.versions[-1]
+    x = trial.rows(trial.split.learn) if len(candidate.steps) > 1 else trial.x_objective
+    steps, features = _fit_steps(trial, candidate, first, transform(first, x), None)
+    objective, name = held_out_objective(first, trial)
+    measured = {"objective": objective, "objective_name": name} if np.isfinite(objective) else {}
     row = _row(trial, candidate, feature_seconds=learned.seconds, dimension=features.shape[1], **measured)
-    return Outcome(row, Pipeline(trial.recipe, (step,), None, trial.dataset.classes))
+    return Outcome(row, Pipeline(trial.recipe, steps, None, trial.dataset.classes))
+
+
+def _check_converged(steps: Sequence[Transformer]) -> None:
+    if any(getattr(step, "diverged_", False) for step in steps):
+        raise Diverged("Training diverged: lower learning_rate.")
+
+
+def _finite(features: np.ndarray) -> np.ndarray:
+    if not np.isfinite([features.min(), features.max()]).all():
+        raise Diverged("The features are not finite.")
+    return features
 
 
 def _row(trial: Trial, candidate: Candidate, **columns: Any) -> Row:

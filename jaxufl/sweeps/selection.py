@@ -26,6 +26,7 @@ class Fold:
     trainer: SVMTrainer
     train: np.ndarray
     validation: np.ndarray
+    units: np.ndarray  # Of the validation rows.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,9 +73,10 @@ def _validate(
     fits, parts = zip(*thread_map(run, range(len(folds))), strict=True)
     scores = np.concatenate(parts)
     y = np.concatenate([fold.trainer.y[fold.validation] for fold in folds])
+    units = np.concatenate([fold.units for fold in folds])
     score, accuracy = (metrics.score(name, y, scores.argmax(1)) for name in (metric, "accuracy"))
     sharpness, log_loss = calibrate(scores, y)
-    stderr = metrics.standard_error(score, metrics.effective_rows(metric, y))
+    stderr = metrics.standard_error(score, metrics.effective_rows(metric, y, units))
     return Choice(c, gamma, score, accuracy, stderr, log_loss, sharpness, fits[-1]), list(fits)
 
 

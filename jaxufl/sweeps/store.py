@@ -1,22 +1,26 @@
 """A run's finished rows and their models, kept in its folder as they arrive so that it can go on later."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
+import shutil
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import pandas as pd
 
-from jaxufl.data import atomic_path, write_csv
+from jaxufl.data import write_csv
+from jaxufl.data.writing import write_bytes
+from jaxufl.sweeps.folder import MODELS, RESULTS, RUN_FILES, STATE, reading_run_file
 from jaxufl.sweeps.rows import Key, Row, to_table
 
-RUN_VERSION = 1
-STATE, RESULTS, SUMMARY, MODEL, VIEWS = "run.json", "results.csv", "summary.json", "model.npz", "views.npz"
+# Rows of different versions were split or scaled differently, and are never compared.
+RUN_VERSION = 2
 
 
 @dataclasses.dataclass
@@ -28,6 +32,8 @@ class State:
         methods: each label's settings.
         listed: the labels that were asked for, in order; a baseline is run without being one.
         context: what summary.json says of the data and the command.
+        version: the format of the run.json that is in the folder now.
+        upgraded_from: the format of an older run that this one computes again, and that is kept in a sub-folder.
     """
 
     identity: dict[str, Any]
@@ -35,6 +41,8 @@ class State:
     listed: list[str] = dataclasses.field(default_factory=list)
     context: dict[str, Any] = dataclasses.field(default_factory=dict)
     rows: dict[Key, Row] = dataclasses.field(default_factory=dict)
+    version: int = RUN_VERSION
+    upgraded_from: int | None = None
 
     @property
     def listed_rows(self) -> list[Row]:
@@ -45,40 +53,60 @@ class State:
     def table(self) -> pd.DataFrame:
         return to_table(self.listed_rows)
 
+    @property
+    def n_repeats(self) -> int:
+        return max((row.repeat + 1 for row in self.listed_rows), default=0)
+
     def to_json(self) -> str:
-        return to_json({"version": RUN_VERSION} | vars(self) | {"rows": [vars(row) for row in self.rows.values()]})
+        return to_json(vars(self) | {"rows": [vars(row) for row in self.rows.values()]})
 
     @classmethod
-    def from_json(cls, text: str, source: object = "A message") -> "State":
-        fields = json.loads(text)
-        if (version := fields.pop("version")) != RUN_VERSION:
-            raise ValueError(f"{source} holds a run in format {version}, which needs a newer jaxufl.")
+    def from_fields(cls, fields: dict[str, Any]) -> "State":
         rows = [Row(**row) for row in fields.pop("rows")]
         return cls(**fields, rows={row.key: row for row in rows})
 
 
 def read_state(out: Path) -> State:
-    try:
-        return State.from_json((out / STATE).read_text(encoding="utf-8"), out)
-    except FileNotFoundError:
-        raise FileNotFoundError(f"{out} holds no jaxufl run: it has no {STATE}.") from None
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
-        raise ValueError(f"{out / STATE} is damaged. Choose another --out.") from error
+    if not (out / STATE).exists():
+        raise FileNotFoundError(f"{out} holds no jaxufl run: it has no {STATE}.")
+    with reading_run_file(out / STATE, "Choose another --out."):
+        fields = json.loads((out / STATE).read_bytes())
+        if (version := fields["version"]) <= RUN_VERSION:
+            return State.from_fields(fields)
+    raise ValueError(f"{out} holds a run in format {version}, which needs a newer jaxufl.")
 
 
-def open_state(out: Path | None, identity: Mapping[str, Any]) -> State:
-    """The run in `out` if it is this one, or a new one if there is none. Writes nothing."""
-    if out is not None and out.is_file():
-        raise ValueError(f"--out must be a folder, and {out} is a file.")
+def open_state(
+    out: Path | None, identity: Mapping[str, Any], as_older_run: Callable[[State], Mapping[str, Any]] | None = None
+) -> State:
+    """The run in `out` if it is this one, or a new one if there is none or it is in an older format. Writes nothing.
+
+    `as_older_run` gives the parts of the identity that an older release would have recorded differently.
+    """
     if out is None or not (out / STATE).exists():
-        if out is not None and (taken := [name for name in (RESULTS, SUMMARY, MODEL) if (out / name).exists()]):
-            raise ValueError(f"{out} holds a {taken[0]} from something else. Choose another --out.")
         return State(dict(identity))
     state = read_state(out)
-    if not any(row.status != "failed" for row in state.rows.values()):
+    if state.upgraded_from is None and not any(row.status != "failed" for row in state.rows.values()):
         return State(dict(identity))  # There is nothing to lose, and the last command may have been the mistake.
-    check_same(state.identity, identity, out)
-    return state
+    if state.version == RUN_VERSION:
+        check_same(state.identity, identity, out)
+        return state
+    check_same(state.identity, {**identity, **(as_older_run(state) if as_older_run else {})}, out)
+    return State(dict(identity), version=state.version, upgraded_from=state.version)
+
+
+def older_run_folder(out: Path, state: State) -> Path:
+    """Where the run that `state` computes again is kept, once `state` has been written."""
+    return out / f"format_{state.upgraded_from}"
+
+
+def upgrade_notes(out: Path | None, state: State) -> list[str]:
+    if out is None or state.upgraded_from is None:
+        return []
+    return [
+        "An earlier release began this run, and it split, scaled and clustered rows differently, so its rows are "
+        f"recomputed. That run is kept as it was in {older_run_folder(out, state)}."
+    ]
 
 
 def check_same(stored: Mapping[str, Any], wanted: Mapping[str, Any], out: Path | None, subject: str = "") -> None:
@@ -90,49 +118,54 @@ def check_same(stored: Mapping[str, Any], wanted: Mapping[str, Any], out: Path |
             )
 
 
+def row_path(out: Path, method: str, k: int) -> Path:
+    """Where the first repeat's pipeline for this method and K is kept. Labels are users' text, not file names."""
+    stem = method if method.isascii() and method.isidentifier() and method.islower() else digest(method)
+    return out / MODELS / f"{stem}-{k}.npz"
+
+
 class Store:
-    """Records rows from any thread. With no folder, it keeps them in memory only."""
+    """Records rows from any thread, but only inside its `with` block. With no folder, it keeps them in memory."""
 
     def __init__(self, out: Path | None, state: State) -> None:
         self.out, self.state = out, state
-        self._mutex = threading.Lock()
-        self._lock = None if out is None else filelock.FileLock(out / ".lock", blocking=False, thread_local=False)
+        self._mutex, self._is_open = threading.Lock(), False
 
     def __enter__(self) -> "Store":
-        if self.out is not None and self._lock is not None:
-            self.out.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire()
-            except filelock.Timeout:
-                raise ValueError(f"Another sweep is writing to {self.out}. Wait, or choose another --out.") from None
+        if self.out is not None and self.state.version < RUN_VERSION:
+            _copy_run(self.out, older_run_folder(self.out, self.state))
+        self.state.version, self._is_open = RUN_VERSION, True
         self._write()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._mutex:
-            if self._lock is not None:
-                self._lock.release()
+            self._is_open = False
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row, write_model: Callable[[], None]) -> None:
         with self._mutex:
+            if not self._is_open:  # A second Ctrl-C does not wait for the threads.
+                raise CancelledError
+            write_model()
             self.state.rows[row.key] = row
             self._write()
 
-    def row_path(self, method: str, k: int) -> Path | None:
-        """Where the first repeat's pipeline for this method and K is kept. Labels are users' text, not file names."""
-        stem = method if method.isascii() and method.isidentifier() and method.islower() else digest(method)
-        return None if self.out is None else self.out / "models" / f"{stem}-{k}.npz"
-
     def _write(self) -> None:
-        if self.out is not None and self._lock is not None and self._lock.is_locked:
-            with atomic_path(self.out / STATE) as temporary:
-                temporary.write_text(self.state.to_json(), encoding="utf-8")
-            write_csv(self.state.table, self.out / RESULTS)
+        if self.out is not None:
+            write_bytes(self.state.to_json().encode(), self.out / STATE)
+            with contextlib.suppress(PermissionError):  # Excel holds it on Windows. The next row tries again.
+                write_csv(self.state.table, self.out / RESULTS)
+
+
+def _copy_run(source: Path, target: Path) -> None:
+    def others(folder: str, names: list[str]) -> set[str]:
+        return set(names) - set(RUN_FILES) if Path(folder) == source else set()
+
+    shutil.copytree(source, target, ignore=others, dirs_exist_ok=True)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text(to_json(content), encoding="utf-8")
+    write_bytes(to_json(content).encode(), path)
 
 
 def to_json(content: Any) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxufl.compute import hosts
 from jaxufl.compute.blocks import row_slices
 from jaxufl.estimators import storage
-from jaxufl.estimators.learner import Learner
+from jaxufl.estimators.together import is_plain
 from jaxufl.sweeps.candidates import Candidate
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.result import SweepResult
@@ -28,7 +28,7 @@ _CANDIDATES_A_TURN = 4
 class TeamRun(Run):
     def __init__(self, out: Path | None, state: State, plan: Plan, metric: str) -> None:
         candidates = [*plan.candidates, *plan.baseline]
-        if not all(isinstance(step, Learner) for each in candidates for step in each.steps):
+        if not all(is_plain(step) for each in candidates for step in each.steps):
             raise ValueError("Only jaxufl's own estimators can be swept on many hosts: others would need pickle.")
         check_alike("methods, K or settings", [plan.budget, [(each.k, each.describe()) for each in candidates]])
         super().__init__(out, state, plan, metric)
@@ -77,7 +77,7 @@ def deal(candidates: Sequence[Candidate], plan: Plan, n_hands: int) -> list[list
 
 def first_hosts_state(state: State, repeats: int | None) -> State:
     check_alike("data or options", [state.identity, repeats])
-    return State.from_json(hosts.from_first(state.to_json().encode()).decode())
+    return State.from_fields(json.loads(hosts.from_first(state.to_json().encode())))
 
 
 def check_alike(subject: str, value: Any) -> None:

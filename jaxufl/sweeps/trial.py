@@ -5,8 +5,11 @@ import functools
 
 import numpy as np
 
-from jaxufl.compute.blocks import take
+from jaxufl.compute.blocks import sample_rows, take
+from jaxufl.compute.scaling import Scaling, fit_scaling, within_reach
 from jaxufl.data import Dataset, Recipe, Split
+
+_OBJECTIVE_ROWS = 2048
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +51,19 @@ class Trial:
     def x_test(self) -> np.ndarray:
         return self.rows(self.split.test)
 
+    @functools.cached_property
+    def scaling(self) -> Scaling:
+        """The default scaling of the training rows."""
+        return fit_scaling(self.rows(self.split.learn), "auto")
+
+    @functools.cached_property
+    def x_objective(self) -> np.ndarray:
+        """Test rows to measure misfit on. One wild row would outweigh all the others, so those are left out."""
+        learn, test = (rows[sample_rows(len(rows), _OBJECTIVE_ROWS)] for rows in (self.split.learn, self.split.test))
+        x = self.rows(np.concatenate([learn, test]))
+        is_tame = within_reach(self.scaling, x, np.arange(len(learn)))[len(learn) :]
+        return x[len(learn) :][is_tame | ~is_tame.any()]
+
     @property
     def y_labeled(self) -> np.ndarray:
         return self.dataset.y[self.split.labeled]
@@ -55,6 +71,10 @@ class Trial:
     @property
     def y_test(self) -> np.ndarray:
         return self.dataset.y[self.split.test]
+
+    def units_of(self, indices: np.ndarray) -> np.ndarray:
+        """A number for each of these rows, which related rows share."""
+        return indices if self.split.units is None else self.split.units[indices]
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
         if np.array_equal(indices, self.split.labeled):

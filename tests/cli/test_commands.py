@@ -5,13 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from jaxufl.cli import script
+from jaxufl.cli.cache import use_compilation_cache
 from jaxufl.cli.main import main
 
 QUICK = ["--methods=pca", "--ks=2:6:2", "--repeats=1"]
@@ -97,6 +98,8 @@ def test_methods_lists_settings(capsys):
         (["sweep", "--kz=3"], "kz"),
         (["sweep", "--ks=ten"], "--ks takes a list"),
         (["sweep", "--ks=50:10:10"], "--ks takes a list"),
+        (["sweep", "--ks=1:99999999999999999999"], "--ks takes a list"),
+        (["sweep", "--data=a.csv", "--data=b.csv"], "more than once"),
         (["sweep", "train.csv"], "Unexpected argument"),
         (["sweep", "--data=absent.csv"], "absent.csv"),
         (["sweep", "--data=train.csv", "--label=a"], "'a'"),
@@ -139,8 +142,9 @@ def test_importing_everything_starts_no_backend():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The cache's place and mode are Linux's.")
 def test_the_compilation_cache_is_private(tmp_path, monkeypatch):
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
     monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": str(tmp_path)})
-    script.use_compilation_cache()
+    use_compilation_cache()
     (folder,) = (tmp_path / "jaxufl").iterdir()
     assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(folder) and folder.stat().st_mode & 0o777 == 0o700
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.io import savemat
+from tqdm import tqdm
 
 from jaxufl.data import ReadOptions, load
 from jaxufl.data.named import catalog, readers
@@ -166,6 +167,13 @@ def test_bad_mirrors_are_passed_over(home, published):
     [path] = fetch("set", published("forbidden", "page", "half", "good"))
     assert (path, path.read_bytes()) == (home / "set/file.bin", CONTENT)
     assert fetch("set", published("forbidden")) == [path]
+
+
+def test_a_download_says_where_a_copy_can_go_and_then_shows_its_size_and_progress(home, published, capsys):
+    fetch("set", published("good"))
+    first, *later = capsys.readouterr().err.splitlines()
+    assert f"put a copy at {home / 'set/file.bin'}" in first
+    assert "100%" in later[-1] and f"/{tqdm.format_sizeof(len(CONTENT))}" in later[-1]
 
 
 def test_a_failed_download_leaves_nothing_and_says_where_a_copy_goes(home, published):

@@ -64,7 +64,7 @@ def test_copies_stay_together_even_without_a_label(said):
     split = make_split(from_arrays(np.vstack([x, x]), np.tile(y, 2), X_unlabeled=x), seed=0)
     assert_apart(split, np.arange(180) % 60)
     assert (len(split.learn), len(split.test)) == (126, 36)
-    assert said(split, "60 rows are copies")
+    assert said(split, "120 rows are copies")
 
 
 def test_rows_of_a_few_categories_may_repeat(said):
@@ -76,8 +76,8 @@ def test_rows_of_a_few_categories_may_repeat(said):
 def test_tiny_classes_are_named(said):
     y = np.repeat(list("abcd"), [30, 30, 2, 1])
     split = make_split(from_arrays(noise(63), y), seed=0)
-    assert said(split, "not scored: 'd'")
-    assert said(split, "not validated: 'c'")
+    assert said(split, "not scored: 'c', 'd'")
+    assert said(make_split(from_arrays(noise(22), list("ab" * 10 + "cc")), seed=0), "not validated: 'c'")
     assert all(set(y[train]) == set("abcd") for train, _ in sides(split))
 
 
@@ -100,7 +100,7 @@ def test_a_given_test_part_bars_its_unlabelled_copies(said):
     dataset = from_arrays(x[:21], np.arange(21) % 2, X_test=x[20:], y_test=np.arange(10) % 2, X_unlabeled=x[25:])
     split = make_split(dataset, seed=0)
     assert split.learn.tolist() == list(range(21))
-    assert said(split, "1 training rows are also test rows")
+    assert split.test.tolist() == list(range(27, 36)) and said(split, "1 test rows repeat training rows")
 
 
 def test_no_labels():
@@ -114,7 +114,7 @@ def test_neighbours_in_time_give_nothing_away(said, blocks):
     for seed in range(6):
         x = lfilter([1], [1, -0.99], noise(1_000, 10, seed), axis=0)
         y = np.random.default_rng(seed).integers(2, size=40).repeat(25)
-        split = make_split(from_arrays(x, y), seed=seed, blocks=blocks)
+        split = make_split(from_arrays(x, y), seed=seed, blocks=blocks or None)
         assert said(split, "time order") != blocks
         for train, held_out in sides(split):
             assert np.abs(train[:, None] - held_out).min() > 1

@@ -44,8 +44,8 @@ def test_a_truncated_file_is_named(saved, kept):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    np.savez(saved, description=np.frombuffer(json.dumps({"version": 2}).encode(), np.uint8))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    np.savez(saved, description=np.frombuffer(json.dumps({"version": 99}).encode(), np.uint8))
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         jaxufl.load(saved)
 
 

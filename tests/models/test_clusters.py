@@ -36,11 +36,37 @@ def test_codes_follow_their_definitions(x):
         np.testing.assert_allclose(KMeans(code=code).encode(params, jnp.asarray(x), MASK), features, atol=1e-4)
 
 
-def test_with_ample_rows_a_sample_and_one_pass_reach_scikit_learns_inertia(rng):
+def test_with_ample_rows_the_passes_converge(rng):
     x = rng.normal(size=(20_000, 3)) + 6 * rng.normal(size=(8, 3))[rng.integers(8, size=20_000)]
     fitted = jaxufl.KMeans(2, scaling="none").fit(x)
     theirs = cluster.KMeans(2, init=fitted.components_).fit(x)
-    assert len(set(fitted.losses_)) == 1 and fitted.objective(x) * x.size == pytest.approx(theirs.inertia_, rel=1e-3)
+    assert fitted.objective(x) * x.size == pytest.approx(theirs.inertia_, rel=1e-3)
+
+
+@pytest.fixture
+def two_sources(rng):
+    """20,000 rows that alternate between two sources of eight clusters each."""
+    cluster_of_row = 2 * rng.integers(8, size=20_000) + np.arange(20_000) % 2
+    return 6 * rng.normal(size=(16, 8))[cluster_of_row] + 0.3 * rng.normal(size=(20_000, 8))
+
+
+def test_rows_that_alternate_are_clustered_as_well_as_by_scikit_learn(two_sources):
+    ours = jaxufl.KMeans(16, scaling="none").fit(two_sources).objective(two_sources) * two_sources.size
+    assert ours < 1.1 * cluster.KMeans(16, random_state=0, n_init=3).fit(two_sources).inertia_
+
+
+@pytest.mark.parametrize("estimator", [jaxufl.KMeans, jaxufl.GaussianMixture, jaxufl.Dictionary])
+def test_the_order_of_the_rows_does_not_matter(two_sources, rng, estimator):
+    orders = two_sources, rng.permutation(two_sources)
+    ordered, shuffled = (estimator(48, scaling="none").fit(x).objective(two_sources) for x in orders)
+    assert ordered == pytest.approx(shuffled, rel=0.25)
+
+
+@pytest.mark.parametrize("estimator", [jaxufl.KMeans, jaxufl.GaussianMixture, jaxufl.Dictionary])
+def test_tolerance_and_max_passes_are_honoured_on_many_rows(rng, estimator):
+    x = rng.random((20_000, 8))
+    strict, loose = (estimator(16, max_passes=6, tolerance=tolerance).fit(x).losses_ for tolerance in (0, 0.5))
+    assert (len(set(strict)), len(set(loose))) == (6, 2)
 
 
 def test_a_point_beside_a_distant_centre():

@@ -61,7 +61,7 @@ def test_a_frame_with_gaps_categories_and_unlabelled_rows(blobs, tmp_path):
     frame = pd.DataFrame(x[:, :2], columns=["a", "b"]).assign(kind=np.array(["p", "q", "r"])[y])
     frame.loc[::7, "a"] = np.nan
     labels = np.where(np.arange(120) < 90, np.array(["None", "007", "=1+1"], object)[y], None)
-    result = jaxufl.sweep(frame, labels, methods="pca", ks=[4], out=tmp_path)
+    result = jaxufl.sweep(frame, labels, keep_columns="kind", methods="pca", ks=[4], out=tmp_path)
     assert result.summary["data"]["n_learn"] - result.summary["data"]["n_labeled"] == 30
     predictions = jaxufl.load(tmp_path / "model.npz").predict(frame[["kind", "b", "a"]])
     assert predictions.tolist() == ["None", "007", "=1+1"] * 40

@@ -1,6 +1,7 @@
 """Where the files of named data sets are kept, and how they get there."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,10 +45,11 @@ def _download(path: Path, urls: list[str], sha256: str) -> None:
         raise FileNotFoundError(f"{path.name} may not be redistributed. Put your own copy at {path}.")
     import pooch
 
-    failures = []
+    print(f"Downloading {path.name}. To skip this, put a copy at {path}", file=sys.stderr, flush=True)
+    failures, downloader = [], pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16)
     for url in urls:
         try:
-            pooch.retrieve(url, f"sha256:{sha256}", fname=path.name, path=path.parent)
+            pooch.retrieve(url, f"sha256:{sha256}", fname=path.name, path=path.parent, downloader=downloader)
         except (OSError, ValueError) as error:
             reason = "wrong checksum" if "hash" in str(error) else type(error).__name__
             failures.append(f"{url} ({reason})")

@@ -1,19 +1,9 @@
-"""Finding rows that are not independent: copies, and neighbours in time."""
+"""Telling whether rows are in time order, so that neighbours are not independent."""
 
 import numpy as np
 
 _SAMPLE_PAIRS = 300
 _MIN_RUN_LENGTH = 3
-
-
-def find_copies(x: np.ndarray) -> np.ndarray:
-    """For each row, the index of the first row equal to it."""
-    rows = x.reshape(len(x), -1)
-    # Adding zero turns -0.0 into 0.0. Hashes vary between processes, but which of them agree does not.
-    contents = ((row + 0.0).tobytes() for row in rows) if x.dtype.kind == "f" else map(np.ndarray.tobytes, rows)
-    hashes = np.fromiter(map(hash, contents), np.int64, len(rows))
-    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-    return first[inverse]
 
 
 def is_sorted_by_class(y: np.ndarray) -> bool:
