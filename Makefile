@@ -2,13 +2,25 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+COLAB_PYTHON ?= python3.13
+COLAB_VENV := .venv-colab
+# Which contract tests to run on Colab's stack, as pytest's -k; by default all.
+COLAB_TESTS ?=
+
+.PHONY: run test test-colab lint
 
 run: $(VENV)/installed
 	$(BIN)/jaxufl sweep
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses=4
+
+# jaxufl is not installed here, but by the notebook's own install cell.
+test-colab:
+	$(COLAB_PYTHON) -m venv --clear $(COLAB_VENV)
+	$(COLAB_VENV)/bin/pip install --quiet --requirement colab/stack.txt ipykernel nbclient pytest pytest-xdist
+	$(COLAB_VENV)/bin/pytest -q tests/test_notebooks.py -k install_cell
+	$(COLAB_VENV)/bin/pytest -q -n auto --maxprocesses=4 tests/test_contract.py -k "$(COLAB_TESTS)"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
