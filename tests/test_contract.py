@@ -13,20 +13,22 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import jaxufl
+from jaxufl.compute import devices
 from jaxufl.compute.widths import unit_mask
-from jaxufl.estimators import learner, together
-from jaxufl.estimators.learner import one_hot
+from jaxufl.engine.graph import fit_alone, one_hot
+from jaxufl.estimators.learner import step_of
 from jaxufl.models import batched
+from jaxufl.steps import program
 from jaxufl.sweeps.methods import METHODS
 
 # Two such calls at once can each wait for the other's thread.
 BATCHED_LAPACK = re.compile(r"@lapack_.* : \(tensor<\d+x\d+x\d+x")
-SHORT = {"epochs": 2, "tune_epochs": 2, "max_passes": 3, "hidden": (7,), "batch_size": 32}
+SHORT = {"epochs": 2, "tune_epochs": 2, "max_passes": 4, "hidden": (7,), "batch_size": 32}
 OTHERS = {
     "zca": jaxufl.ZCA(),
     "elm_hidden": jaxufl.ELM(form="hidden"),
     "elm_supervised": jaxufl.ELM(form="supervised"),
-    "patches": jaxufl.PatchFeatures(learner=jaxufl.KMeans(max_passes=3), patch=2, n_patches=200),
+    "patches": jaxufl.PatchFeatures(learner=jaxufl.KMeans(max_passes=4), patch=2, n_patches=200),
     "two_layers": jaxufl.PatchFeatures(learner=jaxufl.Dictionary(), patch=1, hidden=4, n_patches=200, whitening="zca"),
 }
 FIRST_STEPS = {name: method.steps[0] for name, method in METHODS.items() if len(method.steps) == 1} | OTHERS
@@ -51,15 +53,29 @@ def problem():
     return (np.random.default_rng(0).normal(size=(60, 20)) + 2 * np.eye(5, 20)[y]).reshape(60, 4, 5, 1), y
 
 
-def fit_together(estimators, x, y):
-    return together.fit_with_labels(together.fit_without_labels(estimators, x), x, y, 5)
+def fit_at_each_k(estimator, ks, x, y, seed=0):
+    return fit_alone([step_of(estimator, is_open=True).with_k(k) for k in ks], x, y, seed)
+
+
+def model_and_rows(estimator, x, y):
+    """The fitted model, and rows of the kind that it learns from."""
+    if isinstance(estimator.fit(x, y), jaxufl.PatchFeatures):
+        return estimator.model_, x.reshape(len(x), -1).astype("f4")
+    return estimator.model_, estimator.scaling_.apply(x.reshape(len(x), -1))
+
+
+def spy(monkeypatch, module, name):
+    """The arguments of each call of a jitted function from here on, with that function."""
+    calls, jitted = [], getattr(module, name)
+    monkeypatch.setattr(
+        module, name, lambda *given, **named: calls.append((jitted, given, named)) or jitted(*given, **named)
+    )
+    return calls
 
 
 def test_jit_equals_eager(estimator, problem, key):
-    x, y = problem
-    fitted = estimator.fit(x, y)
-    model, rows, mask = fitted.model_.before_labels(), fitted.scaled(x)[:], unit_mask(3)
-    data = jax.device_put(model.prepare(key, rows, one_hot(y)))
+    (model, rows), mask = model_and_rows(estimator, *problem), unit_mask(3)
+    data = jax.device_put(model.prepare(key, rows, one_hot(problem[1])))
 
     def features(model, data, mask):
         return model.encode(model.fit(key, data, mask).params, rows, mask)
@@ -68,24 +84,26 @@ def test_jit_equals_eager(estimator, problem, key):
     np.testing.assert_allclose(jax.jit(features)(model, data, mask), eager, atol=2e-3, rtol=2e-3)
 
 
-def test_a_row_of_a_sweep_equals_the_lone_fit(estimator, problem):
+def test_k_is_vmapped_and_a_row_of_a_sweep_equals_the_lone_fit(estimator, problem, monkeypatch):
     x, y = problem
-    sweep = fit_together([clone(estimator).set_params(n_components=k) for k in (2, 3, 4)], x, y)
-    in_sweep = list(together.transform_each(sweep, x))[1]
-    np.testing.assert_allclose(in_sweep, estimator.fit(x, y).transform(x), atol=1e-3, rtol=1e-3)
+    calls = spy(monkeypatch, batched, "fit_batch")
+    _, (_, node), _ = fit_at_each_k(estimator, (2, 3, 4), x, y)
+    jitted, given, named = calls[-1]
+    assert given[3].sum(1).tolist() == [2, 3, 4]
+    if not given[0].factorises:  # Fits that took turns would show as a loop over the three.
+        assert not re.search(r"length=3\b", str(jitted.trace(*given, **named).jaxpr))
+    np.testing.assert_allclose(node.features("learn")[:], estimator.fit(x, y).transform(x), atol=1e-3, rtol=1e-3)
 
 
 def test_padded_units_have_no_effect(estimator, problem, key):
-    x, y = problem
-    fitted = estimator.fit(x, y)
-    model, rows = fitted.model_, jax.device_put(fitted.scaled(x)[:])
-    data = model.prepare(key, fitted.scaled(x), one_hot(y))
+    (model, rows), targets = model_and_rows(estimator, *problem), one_hot(problem[1])
+    data, rows = model.prepare(key, rows, targets), jax.device_put(rows)
 
     @jax.jit
     def features(mask):
         params = model.fit(key, data, mask).params
         return model.encode(
-            model.refine(key, params, rows, one_hot(y), mask).params if model.refines else params, rows, mask
+            model.refine(key, params, rows, targets, mask).params if model.refines else params, rows, mask
         )
 
     padded = model.trim(np.asarray(features(unit_mask(3))), 3)
@@ -96,34 +114,45 @@ def test_training_compiles_once_for_each_width(estimator, problem):
     x, y = np.tile(problem[0], (2, 1, 1, 1)), np.tile(problem[1], 2)
     batched.fit_batch.clear_cache()
     for seed in (0, 1):
-        fit_together([clone(estimator).set_params(n_components=k, random_state=seed) for k in (2, 3, 4, 70)], x, y)
+        fit_at_each_k(estimator, (2, 3, 4, 70), x, y, seed)
     has_lower_layer = isinstance(estimator, jaxufl.PatchFeatures) and estimator.hidden is not None
     assert batched.fit_batch._cache_size() == 2 + has_lower_layer
 
 
-def test_programs_lower_for_every_platform(estimator, problem, key):
-    x, y = problem
-    fitted = estimator.fit(x, y)
-    model, rows, masks = fitted.model_, fitted.scaled(x)[:], np.stack([unit_mask(2), unit_mask(3)])
-    settings, data = jax.tree.map(np.float32, model), model.prepare(key, rows, one_hot(y))
-    programs = [batched.fit_batch.trace(settings, key, data, masks)]
-    programs.append(jax.jit(model.encode).trace(fitted.params_, rows, masks[1]))
-    if model.refines:
-        starts = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), fitted.params_)
-        programs.append(batched.refine_batch.trace(settings, key, starts, rows, one_hot(y), masks))
-    for program, platform in itertools.product(programs, ("cuda", "tpu", jax.default_backend())):
-        text = program.lower(lowering_platforms=(platform,)).as_text()
-        assert "@main" in text and "callback" not in text and "f64" not in text
-        assert not BATCHED_LAPACK.search(text)
+def test_an_accelerators_branches_give_the_cpus_features_and_lower_for_it(estimator, problem, monkeypatch):
+    calls = [spy(monkeypatch, *each) for each in ((batched, "fit_batch"), (batched, "refine_batch"), (program, "run"))]
+    features = []
+    for profile, platforms in ((devices.CPU, ["cpu"]), (devices.ACCELERATOR, ["cuda", "tpu"])):
+        with devices.using_profile(profile):
+            features.append(fit_at_each_k(estimator, (2, 3, 4), *problem)[1][1].features("learn")[:])
+            for (jitted, given, named), platform in itertools.product(itertools.chain(*calls), platforms):
+                text = jitted.trace(*given, **named).lower(lowering_platforms=(platform,)).as_text()
+                assert "@main" in text and "callback" not in text and "f64" not in text
+                assert not BATCHED_LAPACK.search(text)
+        for each in calls:
+            each.clear()
+    np.testing.assert_allclose(*features, atol=5e-3, rtol=5e-3)
+
+
+def test_the_profile_decides_which_branches_are_traced(problem, monkeypatch):
+    calls, texts = [spy(monkeypatch, batched, "fit_batch"), spy(monkeypatch, program, "run")], {}
+    for profile in (devices.CPU, devices.ACCELERATOR):
+        with devices.using_profile(profile):
+            fit_at_each_k(quick(OTHERS["patches"]), (2, 3), *problem)[0][1].features("learn")
+            texts[profile] = [
+                str(jitted.trace(*given, **named).jaxpr) for jitted, given, named in (c[-1] for c in calls)
+            ]
+    assert ["scatter-add" in fit for fit, _ in texts.values()] == [True, False]
+    assert ["scan" in encoding for _, encoding in texts.values()] == [True, False]
 
 
 def test_batches_of_fifty_sizes_compile_at_most_eight_programs(rng):
     x = rng.normal(size=(100_000, 3))
     fitted = jaxufl.PCA().fit(x[:100])
-    learner._call.clear_cache()
+    program.run.clear_cache()
     for size in {*range(1, 10), *np.geomspace(10, len(x), 41).astype(int)}:
         assert fitted.transform(x[:size]).shape == (size, 3)
-    assert learner._call._cache_size() <= 8
+    assert program.run._cache_size() <= 8
 
 
 def test_saved_models_give_the_same_in_a_fresh_process(problem, tmp_path):
@@ -153,8 +182,8 @@ def test_a_model_added_as_one_file_pickles_and_loads_without_being_imported(prob
         "fitted = estimator_for(RandomFourier)(3).fit(x)\n"
         "jaxufl.save(pickle.loads(pickle.dumps(fitted)), 'model.npz'), numpy.save('before', fitted.transform(x))"
     )
-    for program in (fit, "numpy.save('after', jaxufl.load('model.npz').transform(x))"):
-        subprocess.run([sys.executable, "-c", opening + program], cwd=tmp_path, check=True)
+    for lines in (fit, "numpy.save('after', jaxufl.load('model.npz').transform(x))"):
+        subprocess.run([sys.executable, "-c", opening + lines], cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "after.npy"), np.load(tmp_path / "before.npy"))
 
 

@@ -1,4 +1,4 @@
-"""What `doors` times: the inputs, each model through jaxufl's interfaces, and how features are judged."""
+"""What `interfaces` times: the inputs, each model through jaxufl's interfaces, and how features are judged."""
 
 import dataclasses
 import functools
@@ -13,8 +13,8 @@ from sklearn.linear_model import RidgeClassifier
 
 import jaxufl
 from jaxufl.compute.widths import unit_mask
-from jaxufl.estimators import together
-from jaxufl.estimators.learner import one_hot
+from jaxufl.engine.graph import fit_alone, one_hot
+from jaxufl.estimators.learner import step_of
 
 # Rows and columns, and the K of a sweep. A single fit takes the middle one.
 INPUTS = {
@@ -86,6 +86,9 @@ class Case:
         return clone(self.estimator).set_params(n_components=k).fit(x, y).transform
 
     def by_function(self, x: np.ndarray, y: np.ndarray, k: int) -> Callable:
+        if isinstance(self.estimator, jaxufl.PatchFeatures):  # It is a chain of steps, and not one model.
+            ((step, _),) = fit_alone([step_of(self.estimator).with_k(k)], np.asarray(x))
+            return lambda rows: step.transform(np.asarray(rows))[:]
         x, key, mask = np.asarray(x), jax.random.key(0), unit_mask(k)
         model = self.estimator.to_model().resolve(x)
         params = jax.block_until_ready(_jitted(type(model).fit)(model, key, model.prepare(key, x, one_hot(y)), mask))[0]
@@ -93,9 +96,8 @@ class Case:
 
     def by_sweep(self, x: np.ndarray, y: np.ndarray, ks: Sequence[int]) -> None:
         """The learning and encoding of `jaxufl.sweep`, without its SVMs."""
-        begun = together.fit_without_labels([clone(self.estimator).set_params(n_components=k) for k in ks], x)
-        for _ in together.transform_each(together.fit_with_labels(begun, x, y, _CLASSES), x):
-            pass
+        for _, node in fit_alone([step_of(self.estimator).with_k(k) for k in ks], x, y):
+            node.features("learn")[:]
 
 
 _jitted = functools.cache(jax.jit)

@@ -23,10 +23,10 @@ from sklearn.svm import SVC
 
 from jaxufl import data
 from jaxufl.cli import script
-from jaxufl.sweeps.api import Sweep
+from jaxufl.sweeps.job import Sweep
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.run import Observer
-from jaxufl.sweeps.trial import Trial
+from jaxufl.tasks.trial import Trial
 
 # Without a split of its own, a set gets a new one each time. MNIST keeps its test rows, and draws its labels.
 DATASETS: dict[str, Callable[[], data.Dataset]] = {

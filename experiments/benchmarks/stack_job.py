@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from jaxufl import data
-from jaxufl.cli import script
+from jaxufl.cli.cache import use_compilation_cache
 
 
 def mnist() -> tuple[np.ndarray, np.ndarray]:
@@ -20,14 +20,14 @@ def centroid_accuracy(features: np.ndarray, y: np.ndarray) -> float:
 
 
 def main(ks: list[int]) -> None:
-    script.use_compilation_cache()
+    use_compilation_cache()
     import jaxufl
-    from jaxufl.estimators import together
+    from jaxufl.engine.graph import fit_alone
 
     x, y = mnist()
-    stacks = together.fit_without_labels([jaxufl.StackedAutoencoder(k, fine_tune="softmax") for k in ks], x[:60_000])
-    stacks = together.fit_with_labels(stacks, x[:60_000], y[:60_000], 10)
-    print(max(centroid_accuracy(features, y) for features in together.transform_each(stacks, x[50_000:])))
+    stack = jaxufl.StackedAutoencoder(fine_tune="softmax").to_step()
+    fitted = fit_alone([stack.with_k(k) for k in ks], x[:60_000], y[:60_000])
+    print(max(centroid_accuracy(step.transform(x[50_000:])[:], y) for step, _ in fitted))
 
 
 if __name__ == "__main__":

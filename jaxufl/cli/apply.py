@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from jaxufl.cli import parsing
+from jaxufl.cli import parsing, users_models
 
 if TYPE_CHECKING:
     from jaxufl.data import Batch
@@ -20,6 +20,7 @@ def define_transform_flags(out: str = "features.npy") -> flags.FlagValues:
     flags.DEFINE_string("data", None, "A file, a folder or zip of images, or a data set's name.", values)
     flags.DEFINE_string("out", out, "The file to write.", values)
     parsing.define_file_flags(values)
+    users_models.define_flag(values)
     return values
 
 
@@ -80,9 +81,10 @@ def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipelin
     _check_not_an_input(out, [Path(values.data).expanduser(), model])
 
     from jaxufl.estimators.pipeline import Pipeline
-    from jaxufl.estimators.storage import load
+    from jaxufl.storage.models import load
 
-    pipeline = load(model / "model.npz" if model.is_dir() else model)
+    users_models.import_modules(values)
+    pipeline = load(model)
     if not isinstance(pipeline, Pipeline):
         raise ValueError(f"{model} holds a lone estimator, not a sweep's model. Use it through jaxufl.load.")
     batch = pipeline.recipe.read(values.data, **parsing.file_options(values))

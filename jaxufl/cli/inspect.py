@@ -26,8 +26,9 @@ def methods(_: flags.FlagValues, name: str | None = None) -> None:
 
     Lists the methods with the settings that --set can change; with a name, explains that one."""
     from jaxufl.estimators.patch_features import PatchFeatures
-    from jaxufl.sweeps.candidates import named_methods, setting_text
     from jaxufl.sweeps.methods import METHODS, settings_of
+    from jaxufl.sweeps.names import setting_text
+    from jaxufl.sweeps.variants import named_methods
 
     def show(heading: str, settings: dict) -> None:
         text = " ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
@@ -41,6 +42,6 @@ def methods(_: flags.FlagValues, name: str | None = None) -> None:
         if method.on_patches:
             show("  with --patch:", dict(method.on_patches))
         for step in method.steps if name else ():
-            print(f"\n{inspect.getdoc(step.model_class)}")
+            print(f"\n{inspect.getdoc(step)}")
     if not name:
         show("\nWith --patch, also:", settings_of(PatchFeatures()))

@@ -1,11 +1,12 @@
 """Flags' text as values."""
 
-import ast
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from absl import flags
+
+from jaxufl.sweeps.names import parse_setting
 
 _MOST_KS = 10_000
 
@@ -81,15 +82,14 @@ def settings(assignments: Sequence[str]) -> dict[str, list[Any]]:
         name, _, values = assignment.partition("=")
         if not values:
             raise ValueError(f"--set takes NAME=VALUE or NAME=VALUE,VALUE, not {assignment!r}.")
-        parsed.setdefault(name.strip(), []).extend(_value(text.strip()) for text in values.split(","))
+        parsed.setdefault(name.strip(), []).extend(parse_setting(text.strip()) for text in values.split(","))
     return parsed
 
 
-def _value(text: str) -> Any:
-    if re.fullmatch(r"\d+(x\d+)+", text):
-        return tuple(map(int, text.split("x")))
-    try:
-        value = ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
-        return text
-    return value if isinstance(value, int | float | tuple | None) else text
+def method_names(items: Sequence[str] | None) -> list[str] | None:
+    """Joins again the names that were cut at a comma within brackets.
+
+    >>> method_names(["pca", "dae[epochs=9", "tied=True]"])
+    ['pca', 'dae[epochs=9, tied=True]']
+    """
+    return None if items is None else re.split(r", (?![^[]*\])", ", ".join(items))

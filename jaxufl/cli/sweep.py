@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from jaxufl.cli import parsing, script
-from jaxufl.sweeps.options import CLASSIFIERS, METRICS, SPLITS, SweepOptions
+from jaxufl.cli import parsing, script, users_models
+from jaxufl.probes import PROBES
+from jaxufl.sweeps.options import SPLITS, SweepOptions
 
 if TYPE_CHECKING:
     from jaxufl.data import Dataset
@@ -22,12 +23,13 @@ _TEXTS = {
     "out": "The folder for results; a run in it goes on. By default a new one.",
     "label": "The label column, or none; by default label, class, target, y or the last.",
     "group": "A column whose rows stay on one side of every split, or none; by default an id that repeats.",
+    "metric": "accuracy, balanced_accuracy, f1_macro or any scikit-learn scorer; by default suits the class sizes.",
     "image_shape": "HEIGHTxWIDTH[xCHANNELS]: makes each row an image.",
     "memory_limit": "Such as 4GB; by default most of what is free. Larger arrays go to disk.",
     "coordinator": "HOST:PORT of the first host, to run on many; needs --n_hosts and --host_id.",
 }
 _LISTS = {
-    "methods": "See `jaxufl methods`. Without this and --ks, the sweep plans itself.",
+    "methods": "See `jaxufl methods`, or give a name from a report. Without this and --ks, the sweep plans itself.",
     "ks": "Numbers of features: 10,20,50 or an inclusive 10:150:10.",
     "patch": "The side of a patch, or a list; makes the methods convolutional.",
     "c": "The values of the SVM's C to choose among.",
@@ -66,8 +68,10 @@ def define_flags() -> flags.FlagValues:
     parsing.define_file_flags(values)
     flags.DEFINE_multi_string("unlabeled", None, "More rows to learn features from; may be repeated.", values)
     flags.DEFINE_multi_string("set", [], "[METHOD.]NAME=VALUE[,VALUE...]: a setting; a list makes variants.", values)
-    flags.DEFINE_enum("classifier", None, CLASSIFIERS, "The SVM; by default chosen by size.", values)
-    flags.DEFINE_enum("metric", None, METRICS, "What is optimised; by default suits the class sizes.", values)
+    flags.DEFINE_enum(
+        "classifier", None, list(PROBES), "What scores the features; by default an SVM that suits the size.", values
+    )
+    users_models.define_flag(values)
     flags.DEFINE_enum(
         "split",
         SweepOptions.split,
@@ -83,8 +87,9 @@ def define_flags() -> flags.FlagValues:
 def main(values: flags.FlagValues) -> None:
     """Usage: jaxufl sweep [--data=FILE] [flags]
 
-    Learns each method at each K, scores each with an SVM, and saves the curve, a report and the best model."""
+    Learns each method at each K, scores each with a classifier, and saves the curve, a report and the best model."""
     parsed: dict[str, Any] = {
+        "methods": parsing.method_names(values.methods),
         "ks": parsing.whole_numbers(values.ks),
         "patch": parsing.whole_numbers(values.patch, "patch"),
         "settings": parsing.settings(values.set),
@@ -97,6 +102,7 @@ def main(values: flags.FlagValues) -> None:
     from jaxufl import data
     from jaxufl.compute import memory
 
+    users_models.add_methods(values)
     with memory.limited(options.memory_bytes):
         parsed = {"image_shape": parsing.shape(values.image_shape)} | parsing.file_options(values)
         reading = _from_flags(data.ReadOptions, values, parsed)
@@ -106,8 +112,8 @@ def main(values: flags.FlagValues) -> None:
 def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) -> None:
     from jaxufl.compute import hosts
     from jaxufl.report import PAGE, terminal
-    from jaxufl.sweeps.api import Sweep
-    from jaxufl.sweeps.folder import MODEL
+    from jaxufl.storage.folder import MODEL
+    from jaxufl.sweeps.job import Sweep
     from jaxufl.sweeps.progress import Progress
 
     out = script.out_folder(values.out or _interrupted(values, dataset), Path(dataset.name).stem)

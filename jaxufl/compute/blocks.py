@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from jaxufl.compute import memory
-from jaxufl.compute.threads import thread_map
+from jaxufl.compute.executor import parallel_map
 
 _BLOCK_VALUES = 1 << 18
 _SHARES = 8
@@ -21,6 +21,32 @@ class Rows(Protocol):
     def shape(self) -> tuple[int, ...]: ...
     def __len__(self) -> int: ...
     def __getitem__(self, index: Any) -> Any: ...
+
+
+class LazyRows:
+    """Rows that are computed as they are read, so that they are never all held at once."""
+
+    def __init__(self, shape: tuple[int, ...], read: Callable[[Any], np.ndarray]) -> None:
+        self.shape, self._read = shape, read
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self._read(index)
+
+
+def flat(x: Rows) -> Rows:
+    """Each row as a vector."""
+    width = math.prod(x.shape[1:])
+    if isinstance(x, np.ndarray):
+        return x.reshape(len(x), width)
+    return x if len(x.shape) == 2 else LazyRows((len(x), width), lambda index: x[index].reshape(-1, width))
+
+
+def subset(x: Rows, indices: np.ndarray) -> Rows:
+    """`x[indices]`, read from `x` only when it is indexed."""
+    return LazyRows((len(indices), *x.shape[1:]), lambda index: x[indices[index]])
 
 
 def row_slices(n_rows: int, size: int) -> list[slice]:
@@ -41,7 +67,7 @@ def sum_over_blocks(term: Callable[[slice], np.ndarray], shape: tuple[int, ...])
     """The sum of `term` over blocks of rows. The order is fixed, so the rounding does not depend on the cores."""
     parts = blocks(shape)
     shares = [parts[first::_SHARES] for first in range(min(_SHARES, len(parts)))]
-    return functools.reduce(np.add, thread_map(lambda share: functools.reduce(np.add, map(term, share)), shares))
+    return functools.reduce(np.add, parallel_map(lambda share: functools.reduce(np.add, map(term, share)), shares))
 
 
 def column_means(x: Rows) -> np.ndarray:
@@ -51,7 +77,7 @@ def column_means(x: Rows) -> np.ndarray:
 def build(rows_at: Callable[[slice], np.ndarray], shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array under the memory limit, whose rows come from `rows_at`."""
     result = memory.empty(shape, dtype)
-    thread_map(lambda rows: np.copyto(result[rows], rows_at(rows), "unsafe"), blocks(shape))
+    parallel_map(lambda rows: np.copyto(result[rows], rows_at(rows), "unsafe"), blocks(shape))
     return result
 
 

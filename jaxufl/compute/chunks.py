@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxufl.compute import memory
 from jaxufl.compute.blocks import Rows, row_slices
-from jaxufl.compute.devices import working_floats
-from jaxufl.compute.threads import thread_map
+from jaxufl.compute.devices import profile
+from jaxufl.compute.executor import parallel_map
 
 Tree = TypeVar("Tree")
 
@@ -28,7 +28,7 @@ def map_rows(
     """Applies a row-wise function to chunks of one of five sizes a device, so that it compiles five times at most."""
     share = len(x) // n_devices
     # At least four chunks, unless they are tiny, so that the padding of the last one is a small share.
-    most = min(max(share // 4, min(share, 64)), 4 * working_floats() // floats_per_row)
+    most = min(max(share // 4, min(share, 64)), 4 * profile().working_floats // floats_per_row)
     size = n_devices * max(size for size in _SIZES if size <= max(most, 1))
 
     def apply(rows: slice) -> np.ndarray:
@@ -39,7 +39,7 @@ def map_rows(
     head = apply(first)
     result = memory.empty((len(x), *head.shape[1:]))
     result[first] = head
-    thread_map(lambda rows: np.copyto(result[rows], apply(rows)), rest)
+    parallel_map(lambda rows: np.copyto(result[rows], apply(rows)), rest)
     return result
 
 
@@ -48,7 +48,7 @@ def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Arr
 
     The last chunk overlaps the one before it; its repeated rows have weight zero.
     """
-    size = min(len(x), max(256, working_floats() // max(width, x.shape[1])))
+    size = min(len(x), max(256, profile().working_floats // max(width, x.shape[1])))
 
     def term(index: jax.Array | int) -> Tree:
         start = jnp.minimum(index * size, len(x) - size)
@@ -61,3 +61,10 @@ def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Arr
     return jax.lax.fori_loop(
         0, -(-len(x) // size), lambda index, total: jax.tree.map(jnp.add, total, term(index)), zero
     )
+
+
+def sum_into_bins(values: jax.Array, bins: jax.Array, n_bins: int) -> jax.Array:
+    """`jax.ops.segment_sum`, or the same as a product where the device scatters badly."""
+    if profile().scatters:
+        return jax.ops.segment_sum(values, bins, n_bins)
+    return jnp.matmul(jax.nn.one_hot(bins, n_bins, axis=0), values, precision=jax.lax.Precision.HIGHEST)

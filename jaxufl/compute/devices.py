@@ -3,7 +3,7 @@
 import contextlib
 import contextvars
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,6 +13,29 @@ from jaxufl.compute import memory
 
 SPLIT, WHOLE = PartitionSpec("split"), PartitionSpec()
 
+
+class Profile(NamedTuple):
+    """How work is best laid out on a kind of device. A jitted function that reads it takes it as a static argument.
+
+    Attributes:
+        working_floats: how many floats a step should hold at once: what a CPU caches, or what fills an accelerator.
+        has_own_memory: whether arrays must be copied to it.
+        row_by_row: whether a row's windows are best encoded alone, so that their codes stay in the cache.
+        batches_factorisations: whether vmapping them is safe. Two batched LAPACK calls at once can deadlock a CPU.
+        scatters: whether to sum into bins by scattering. On a GPU that is slow, and its order is not fixed.
+    """
+
+    working_floats: int
+    has_own_memory: bool
+    row_by_row: bool
+    batches_factorisations: bool
+    scatters: bool
+
+
+CPU = Profile(1 << 20, has_own_memory=False, row_by_row=True, batches_factorisations=False, scatters=True)
+ACCELERATOR = Profile(1 << 27, has_own_memory=True, row_by_row=False, batches_factorisations=True, scatters=False)
+
+_profile: contextvars.ContextVar[Profile | None] = contextvars.ContextVar("profile", default=None)
 _chosen: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("devices", default=())
 
 
@@ -53,13 +76,19 @@ def replicated(tree: Any, over: Mesh | None) -> Any:
     return jax.device_put(tree, None if over is None else NamedSharding(over, WHOLE))
 
 
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+def profile() -> Profile:
+    """The profile that `using_profile` chose, or else the default backend's."""
+    return _profile.get() or (CPU if jax.default_backend() == "cpu" else ACCELERATOR)
 
 
-def working_floats() -> int:
-    """How many floats a step should hold at once: what a CPU caches, or what fills an accelerator."""
-    return 1 << 20 if on_cpu() else 1 << 27
+@contextlib.contextmanager
+def using_profile(chosen: Profile) -> Iterator[None]:
+    """Lays work out as for another device. With `ACCELERATOR`, a CPU runs the branches that a GPU would take."""
+    token = _profile.set(chosen)
+    try:
+        yield
+    finally:
+        _profile.reset(token)
 
 
 def capacity_bytes() -> int:

@@ -5,7 +5,6 @@ A mapped file is an ordinary array to NumPy and, on a CPU, to XLA, so nothing ab
 
 import contextlib
 import contextvars
-import ctypes
 import math
 import mmap
 import os
@@ -13,7 +12,6 @@ import shutil
 import sys
 import tempfile
 import threading
-import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,17 +24,15 @@ import psutil
 _CONTAINER = Path("/sys/fs/cgroup")
 _ALIGNMENT = 64  # A CPU device shares a NumPy array's memory only at this alignment.
 _SMALL_BYTES = 1 << 22  # Smaller arrays are not counted.
+_CODE_BYTES = 1 << 28  # The libraries' own mapped pages.
 _DEFAULT_SHARE = 0.8
 # Of the limit: the arrays that stay in memory, and the pages of those that do not. The rest is working space.
 _HELD_SHARE, _PAGES_SHARE = 0.6, 0.1
-_SECONDS_BETWEEN_LOOKS = 0.002
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("memory_limit", default=None)
 _held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _mutex = threading.RLock()
-_is_trimming = False
 
 
 def available_bytes() -> int:
@@ -87,7 +83,23 @@ def watch(x: Any) -> None:
         x = x.base
     # Changes to a copy-on-write map live only in its pages, and would be lost with them.
     if isinstance(x, np.memmap) and isinstance(x.base, mmap.mmap) and x.mode != "c" and not fits(x.nbytes):
-        _start_trimming(x.base)
+        with _mutex:
+            _mappings.add(x.base)
+
+
+def release_mapped_pages() -> None:
+    """Hands the pages of arrays on disk back to the page cache, once they pass their share of the limit.
+
+    Linux would do so only when memory runs out, and until then counts them against the process.
+    """
+    if not _mappings or sys.platform != "linux":
+        return
+    if psutil.Process().memory_info().shared > _CODE_BYTES + _PAGES_SHARE * limit():
+        with _mutex:
+            mappings = list(_mappings)
+        for mapping in mappings:
+            with contextlib.suppress(ValueError):  # Its owner has closed it.
+                mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def held_bytes() -> int:
@@ -107,43 +119,5 @@ def _on_disk(size: int) -> np.ndarray:
         # Without its blocks reserved, a mapped file kills the process when the disk fills.
         os.posix_fallocate(file.fileno(), 0, size) if sys.platform == "linux" else file.truncate(size)
         mapping = mmap.mmap(file.fileno(), size)
-    _start_trimming(mapping)
+    _mappings.add(mapping)
     return np.frombuffer(mapping, np.uint8)
-
-
-def _start_trimming(mapping: mmap.mmap) -> None:
-    global _is_trimming
-    with _mutex:
-        _mappings.add(mapping)
-        if sys.platform == "linux" and not _is_trimming:
-            _is_trimming = True
-            threading.Thread(target=_trim, args=(_PAGES_SHARE * limit(),), daemon=True).start()
-
-
-def _trim(most_bytes: float) -> None:
-    """Hands mapped pages back to the page cache whenever they pass `most_bytes`, until no mapping is left.
-
-    Linux would do so only when memory runs out, and until then counts them against the process.
-    """
-    global _is_trimming
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc would keep up to 64 MB idle for each thread.
-        mallopt(_M_MMAP_THRESHOLD, _SMALL_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _SMALL_BYTES)
-    process, floor = psutil.Process(), 0
-    while True:
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
-        if process.memory_info().shared - floor > most_bytes:
-            _drop_pages()
-            floor = process.memory_info().shared  # What is left is code.
-        with _mutex:
-            if not _mappings:
-                _is_trimming = False
-                return
-
-
-def _drop_pages() -> None:
-    with _mutex:
-        mappings = list(_mappings)
-    for mapping in mappings:
-        with contextlib.suppress(ValueError):  # Its owner has closed it.
-            mapping.madvise(mmap.MADV_DONTNEED)

@@ -6,6 +6,7 @@ An element depends only on its flat index, so the first rows of a draw are the s
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -49,6 +50,7 @@ def permutation(key: jax.Array, n: int) -> jax.Array:
     return jnp.argsort(_bits(key, (n,)))
 
 
-def host_generator(key: jax.Array) -> np.random.Generator:
-    """A NumPy generator seeded by `key`, for draws that index arrays on the host."""
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+def key_from_seed(seed: int) -> jax.Array:
+    """A key that takes no compiling to make, and is the same under any of JAX's settings."""
+    words: Any = np.random.RandomState(seed).randint(2**32, size=2, dtype=np.uint32)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")

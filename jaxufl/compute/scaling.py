@@ -1,14 +1,14 @@
 """Centring and scaling: on the host and at the input's precision, so that a column like 1.7e9 + (0..60) survives."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxufl.compute import memory
-from jaxufl.compute.blocks import Rows, blocks, column_means, mapped, sample_rows, sum_over_blocks
+from jaxufl.compute.blocks import LazyRows, Rows, blocks, column_means, flat, mapped, sample_rows, sum_over_blocks
+from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.tails import Tails, fit_pixel_tails, fit_tails
-from jaxufl.compute.threads import thread_map
 
 _TYPICAL_ROWS = 64
 
@@ -32,25 +32,26 @@ class Scaling(NamedTuple):
             if divides or not is_in_place:
                 np.divide(centred, scale, out=scaled[rows], casting="same_kind")
 
-        thread_map(fill, blocks(x.shape))
+        parallel_map(fill, blocks(x.shape))
         return scaled
+
+    def log_slope(self, x: np.ndarray) -> np.ndarray:
+        """Each flat row's log determinant of the Jacobian, which turns a density of scaled rows into one of x."""
+        scale = np.broadcast_to(self.scale, x.shape[1:])
+        slopes = np.full(len(x), -np.log(scale[np.isfinite(scale)]).sum())
+        if (tails := self.tails) is not None:
+            slopes -= np.log(np.hypot(x[:, tails.skewed] - tails.centre, tails.width)).sum(1)
+        return slopes
 
     def invert(self, scaled: np.ndarray) -> np.ndarray:
         tamed = scaled * np.where(np.isinf(self.scale), 0, self.scale) + self.offset
         return tamed if self.tails is None else self.tails.invert(tamed)
 
 
-class Scaled:
+def scaled(x: Rows, scaling: Scaling | Tails) -> Rows:
     """Rows that are scaled as they are read, so that 8-bit images are never all held as floats."""
-
-    def __init__(self, x: np.ndarray, scaling: Scaling | Tails) -> None:
-        self.x, self.scaling, self.shape = x, scaling, x.shape
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        return self.scaling.apply(self.x[rows])
+    rows = flat(x)
+    return LazyRows(x.shape, lambda index: scaling.apply(rows[index]).reshape(-1, *x.shape[1:]))
 
 
 def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
@@ -74,7 +75,7 @@ def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
         low, high = tails.apply(low), tails.apply(high)
     if by_range:
         return Scaling(low, _unless_constant(high - low, low, high), tails)
-    mean, variance = column_moments(table if tails is None else Scaled(table, tails))
+    mean, variance = column_moments(table if tails is None else scaled(table, tails))
     return Scaling(mean, _unless_constant(np.sqrt(variance), low, high), tails)
 
 
@@ -128,7 +129,7 @@ def _holds_intensities(low: np.ndarray, high: np.ndarray) -> bool:
 
 def _extremes(table: np.ndarray, axis: int) -> list[np.ndarray]:
     ends: list[Callable] = [table.min, table.max]
-    return thread_map(lambda end: np.asarray(end(axis=axis), np.float64), ends)
+    return parallel_map(lambda end: np.asarray(end(axis=axis), np.float64), ends)
 
 
 def _unless_constant(scale: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

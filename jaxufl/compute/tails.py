@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxufl.compute.blocks import blocks, sample_rows
-from jaxufl.compute.threads import thread_map
+from jaxufl.compute.executor import parallel_map
 
 _SAMPLE_ROWS = 1024
 # A column's reach is the distance from its median that holds this share of the values that differ from the median.
@@ -77,7 +77,7 @@ def fit_tails(table: np.ndarray, low: np.ndarray, high: np.ndarray) -> Tails:
         tails = _fit_columns(np.sort(table[rows, part].T.astype(np.float64, order="C")), low[part], high[part])
         return tails._replace(skewed=tails.skewed + part.start)
 
-    return Tails(*map(np.concatenate, zip(*thread_map(fit, parts), strict=True)))
+    return Tails(*map(np.concatenate, zip(*parallel_map(fit, parts), strict=True)))
 
 
 def fit_pixel_tails(lows: np.ndarray, highs: np.ndarray) -> Tails:

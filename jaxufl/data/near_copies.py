@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxufl.compute.blocks import blocks, build, sample_rows
+from jaxufl.compute.executor import core_count, parallel_map
 from jaxufl.compute.scaling import fit_scaling
-from jaxufl.compute.threads import core_count, thread_map
 
 _SKETCH_COLUMNS = 32
 _THUMBNAIL_SIDE = 8  # Compression and resizing change fine detail, and hardly change a thumbnail.
@@ -107,5 +107,5 @@ def _nearest_distances(sketch: np.ndarray, probes: np.ndarray) -> np.ndarray:
         others = sketch[part].astype(np.float64)
         return nearest(np.square(others).sum(1) - 2 * points @ others.T)
 
-    squares = nearest(np.hstack(thread_map(among, blocks((len(sketch), len(probes)), 1 << 21))))
+    squares = nearest(np.hstack(parallel_map(among, blocks((len(sketch), len(probes)), 1 << 21))))
     return np.sqrt(np.maximum(np.sort(squares)[:, 1:] + np.square(points).sum(1, keepdims=True), 0))

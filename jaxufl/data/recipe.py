@@ -102,7 +102,11 @@ class Recipe:
 
     def apply(self, X: Any) -> np.ndarray:
         """The rows of `batch(X)` alone."""
-        return self.fill(self.conform(sources.from_memory(X, self.request())))
+        return self.fill(self.unfilled(X))
+
+    def unfilled(self, X: Any) -> np.ndarray:
+        """The rows of `batch(X)`, with their missing cells still NaN."""
+        return self.conform(sources.from_memory(X, self.request()))
 
     def batch(self, X: Any) -> Batch:
         """Finished rows from `X`: a DataFrame, one of its rows, a table of numbers, or images, flat or not."""

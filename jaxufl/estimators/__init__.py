@@ -1,1 +1,26 @@
-"""scikit-learn estimators over the pure models, and the file that they are saved in."""
+"""scikit-learn estimators: a facade over steps and probes."""
+
+# Importing an estimator registers it as its model's.
+from jaxufl.estimators.clusters import Dictionary, GaussianMixture, KMeans
+from jaxufl.estimators.features import Features
+from jaxufl.estimators.linear import FDA, PCA, ZCA, Raw
+from jaxufl.estimators.linear_svm import LinearSVM
+from jaxufl.estimators.networks import ELM, RBM, Autoencoder, StackedAutoencoder
+from jaxufl.estimators.patch_features import PatchFeatures
+
+__all__ = [
+    "ELM",
+    "FDA",
+    "PCA",
+    "RBM",
+    "ZCA",
+    "Autoencoder",
+    "Dictionary",
+    "Features",
+    "GaussianMixture",
+    "KMeans",
+    "LinearSVM",
+    "PatchFeatures",
+    "Raw",
+    "StackedAutoencoder",
+]

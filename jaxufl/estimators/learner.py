@@ -1,118 +1,144 @@
-"""The one scikit-learn transformer that serves every model."""
+"""The scikit-learn transformer that every named estimator derives from: a facade over one step."""
 
 import copy
 import dataclasses
-import functools
 import inspect
 import math
 import numbers
-import types
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-import jax
 import numpy as np
-from jax.sharding import Mesh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxufl.compute import devices, memory
-from jaxufl.compute.blocks import Rows
-from jaxufl.compute.chunks import map_rows
-from jaxufl.compute.devices import SPLIT, WHOLE
-from jaxufl.compute.scaling import Scaled, Scaling, fit_scaling
-from jaxufl.compute.widths import unit_mask
-from jaxufl.models.base import Fit, Model, Params
-from jaxufl.models.batched import fit_many, refine_many
-from jaxufl.models.failures import Diverged, may_refuse
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import flat
+from jaxufl.compute.scaling import Scaling
+from jaxufl.engine.graph import fit_alone
+from jaxufl.models.base import Model, Params
+from jaxufl.steps import Chain, Foreign, Learn, Scale, Step, misfit
+from jaxufl.steps.base import Labels
+from jaxufl.steps.combine import links
 
-# Costly rows go in smaller chunks, so that threads share them evenly and little is spent on padding.
-_FLOPS_PER_FLOAT = 8192
-_ROWS_A_DEVICE = 64  # Fewer are not worth sharing out.
+RandomState = int | np.random.RandomState | None
+
+_BY_MODEL: dict[type[Model], type["Learner"]] = {}
 
 
 class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Learns `n_components` features. `class Name(Learner, model=SomeModel)` takes that model's settings.
-
-    Input is a table, or images of shape (n, height, width) or (n, height, width, channels).
+    """Learns `n_components` features of a table, or of images of shape (n, height, width[, channels]).
 
     Attributes:
-        model_: the pure model, with its "auto" settings settled.
-        params_: its parameters as NumPy arrays, at the padded width.
-        scaling_: what is done to the input before the model sees it.
-        losses_: the training loss after each epoch or pass, where there are any.
+        step_: the fitted step, which holds all that was learned.
+        input_shape_: the shape of one row.
     """
 
     model_class: ClassVar[type[Model]]
-    by_model: ClassVar[dict[type[Model], type["Learner"]]] = {}
 
     n_components: int | None
-    random_state: Any
+    random_state: RandomState
 
-    def __init__(self, n_components: int | None = None, **settings: Any) -> None:
-        raise TypeError("Learner needs a model: use a named estimator, or estimator_for(model_class).")
-
-    def __init_subclass__(cls, model: type[Model] | None = None, extra: dict | None = None, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if model is not None:
-            cls.model_class = model
-            Learner.by_model.setdefault(model, cls)
-            defaults = {field.name: field.default for field in dataclasses.fields(model)}
-            cls.__init__ = _storing_constructor(defaults | (extra or {}) | {"random_state": 0})  # type: ignore[method-assign]
-            cls.__doc__ = cls.__doc__ or model.__doc__
+        if "model_class" in vars(cls):
+            _BY_MODEL.setdefault(cls.model_class, cls)
 
     def to_model(self) -> Model:
         """The pure model with this estimator's settings."""
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self.model_class)}
-        return self.model_class(**{name: self._setting(name, value) for name, value in values.items()})
+        names = [field.name for field in dataclasses.fields(self.model_class)]
+        settings = {name: value for name, value in self.get_params(deep=False).items() if name in names}
+        tuples: dict[str, Any] = {name: tuple(value) for name, value in settings.items() if isinstance(value, list)}
+        return self.model_class(**settings | tuples)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learns from the rows of X; `y` is read only by models that use labels."""
+    def to_step(self) -> Step:
+        """The step with this estimator's settings, and with K left open."""
         model = self.to_model()
         model.check()
-        (X, image_shape), targets = as_table(X), None
-        if model.needs_labels or model.refines:
+        return Chain(Scale(model.scaling), Learn(model))
+
+    @property
+    def own_k(self) -> int | None:
+        """The K that `fit` learns, unless it is left to the model."""
+        return self.n_components
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns the features.
+
+        Args:
+            X: a table, or images.
+            y: each row's class. Only the models that use labels read it.
+        """
+        step, k, codes = self.to_step(), self.own_k, None
+        X, image_shape = _as_table(X)
+        if step.reads_labels:
             X, y = validate_data(self, X, y, dtype="numeric")
             check_classification_targets(y)
-            targets = one_hot(np.unique(y, return_inverse=True)[1])
+            codes = np.unique(y, return_inverse=True)[1]
         else:
             X = validate_data(self, X, dtype="numeric")
         x = self._shaped(X, image_shape)
-        limit = self.max_components(x.shape, 0 if targets is None else targets.shape[1])
-        k = self.n_components
+        limit = step.cost(x.shape, Labels(len(x), 0 if codes is None else codes.max() + 1)).most_k
         if k is not None and not (isinstance(k, numbers.Integral) and 1 <= k <= (limit or k)):
             raise ValueError(
                 f"n_components must be a whole number from 1{f' to {limit}' if limit else ''} for this data "
                 f"(n_samples={len(X)}, n_features={X.shape[1]}), not {k!r}."
             )
-        learn([self], x, targets)
-        if targets is not None and model.refines:
-            self.__dict__.update(vars(refine([self], x, targets)[0]))
-        if self.diverged_:
-            raise Diverged("Training diverged: lower learning_rate, or let scaling='auto' scale the input.")
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**32, dtype=np.uint32)
+        ((self.step_, _),) = fit_alone([step if k is None else step.with_k(int(k))], x, codes, int(seed))  # type: ignore[arg-type]
+        self.input_shape_ = x.shape[1:]
+        self._after_fit(x)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The features of each row, as float32."""
-        return self.encode(self.scaled(self._validated(X)))
+        """The features of each row of `X`, as float32."""
+        x = self._validated(X)
+        return flat(self.step_.transform(x)[:])[:]
 
     def reconstruct(self, X: Any) -> np.ndarray:
-        """Each row as the model reproduces it, in the input's units and shape."""
+        """Each row of `X` as the model reproduces it, in the input's units and shape."""
         x = self._validated(X)
         if not self.has_decoder:
             raise ValueError(f"{type(self).__name__} with these settings cannot reconstruct its input.")
-        return self.scaling_.invert(self._apply("reconstruct", self.scaled(x))).reshape(np.shape(X))
+        return misfit.reconstruct(self.step_, x).reshape(np.shape(X))
 
     def objective(self, X: Any) -> float:
-        """The mean of the model's own measure of misfit (`model_.objective_name`), on the scaled input."""
-        return float(self._apply("objective", self.scaled(self._validated(X))).mean(dtype=np.float64))
+        """The mean of the model's own measure of misfit (`model_.objective_name`), on `X` as it is scaled."""
+        x = self._validated(X)
+        return float(misfit.objective(self.step_, x).mean(dtype=np.float64))
+
+    def fitted_as(self, step: Step, input_shape: tuple[int, ...], **settings: Any) -> Self:
+        """A copy of this estimator that holds a `step` fitted elsewhere, with any `settings` changed."""
+        fitted = copy.copy(self).set_params(**settings)
+        fitted.step_, fitted.input_shape_, fitted.n_features_in_ = step, input_shape, math.prod(input_shape)
+        return fitted
 
     @property
-    def has_decoder(self) -> bool:
-        row = self.scaled(np.zeros((1, *self.input_shape_)))[:]
-        return jax.eval_shape(self.model_.reconstruct, self.params_, row, unit_mask(self.n_components_)) is not None
+    def model_(self) -> Model:
+        """The pure model, with its "auto" settings settled."""
+        return self._learn.model
+
+    @property
+    def params_(self) -> Params:
+        """The model's parameters as NumPy arrays, at the padded width."""
+        return self._learn.params
+
+    @property
+    def losses_(self) -> np.ndarray | None:
+        """The training loss after each epoch or pass, where there are any."""
+        return self._learn.losses
+
+    @property
+    def n_components_(self) -> int:
+        return self._learn.k
+
+    @property
+    def scaling_(self) -> Scaling:
+        """What is done to the input before the model sees it."""
+        return links(self.step_)[0][0].scaling  # type: ignore[attr-defined]
 
     @property
     def components_(self) -> np.ndarray:
@@ -122,76 +148,88 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise AttributeError(f"{type(self).__name__} has no components_.")
         return filters[: self.n_components_]
 
-    def max_components(self, shape: tuple[int, ...], n_classes: int) -> int | None:
-        """The largest `n_components` for data of this shape, if there is a limit."""
-        return self.to_model().max_components(self.model_shape(shape), n_classes)
+    @property
+    def has_decoder(self) -> bool:
+        return misfit.can_reconstruct(self.step_, self.input_shape_)
 
-    def components_for(self, shape: tuple[int, ...], n_classes: int) -> int:
-        return int(self.n_components or self.to_model().default_components(self.max_components(shape, n_classes)))
-
-    def model_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The shape in which the model sees input of this shape."""
-        return shape if self.model_class.takes_images else (shape[0], math.prod(shape[1:]))
-
-    def scaled(self, x: np.ndarray) -> Rows:
-        return Scaled(x.reshape(self.model_shape((len(x), *self.input_shape_))), self.scaling_)
-
-    def encode(self, scaled: Rows) -> np.ndarray:
-        """`transform` for rows that are checked and scaled already."""
-        return self._apply("encode", scaled)
-
-    def _apply(self, verb: str, scaled: Rows) -> np.ndarray:
-        model, k = self.model_, self.n_components_
-        n_devices = len(devices.current()) if len(scaled) >= _ROWS_A_DEVICE * len(devices.current()) else 1
-        arguments, mesh = (model, self.params_, unit_mask(k)), devices.mesh(n_devices)
-        if len(scaled) > 1:
-            arguments = devices.replicated(arguments, mesh)
-
-        def on_chunk(rows: np.ndarray) -> np.ndarray:
-            result = np.asarray(_call(verb, mesh, *arguments, rows))
-            return model.trim(result, k) if verb == "encode" else result
-
-        work = model.encode_flops(scaled.shape[1:], k) / _FLOPS_PER_FLOAT
-        return map_rows(on_chunk, scaled, int(max(work, math.prod(scaled.shape[1:]) + model.n_outputs(k))), n_devices)
-
-    def _adopt(self, model: Model, k: int, fit: Fit, scaling: Scaling, input_shape: tuple[int, ...]) -> None:
-        self.model_, self.n_components_, self.scaling_, self.input_shape_ = model, k, scaling, input_shape
-        self.params_, self.losses_ = fit
-        self.n_features_in_ = math.prod(input_shape)
-        self.diverged_ = not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(fit))
+    @property
+    def _learn(self) -> Any:
+        return self.step_.learners[-1]
 
     @property
     def _n_features_out(self) -> int:
-        return self.encode(self.scaled(np.zeros((1, *self.input_shape_)))).shape[1]
+        return math.prod(self.step_.transform(np.zeros((1, *self.input_shape_))).shape[1:])
 
-    def _setting(self, name: str, value: Any) -> Any:
-        return tuple(value) if isinstance(value, list) else value
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Stores a constructor's `locals()` unchanged, as scikit-learn asks."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _after_fit(self, x: np.ndarray) -> None:
+        """Sets any further attributes that need the training rows."""
 
     def _shaped(self, table: np.ndarray, image_shape: tuple[int, ...] | None) -> np.ndarray:
         return table if image_shape is None else table.reshape(-1, *image_shape)
 
     def _validated(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        table, shape = as_table(X)
+        table, shape = _as_table(X)
         if shape is not None and len(self.input_shape_) > 1 and shape != self.input_shape_:
             raise ValueError(f"X has images of shape {shape}, but the model learned from {self.input_shape_}.")
-        return validate_data(self, table, reset=False, dtype="numeric")
+        return validate_data(self, table, reset=False, dtype="numeric").reshape(-1, *self.input_shape_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "step_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
-        tags.target_tags.required = self.to_model().needs_labels or self.to_model().refines
+        tags.target_tags.required = self._reads_labels()
         return tags
+
+    def _reads_labels(self) -> bool:
+        return Learn(self.to_model()).reads_labels
 
 
 def estimator_for(model_class: type[Model]) -> type[Learner]:
-    """The estimator class of any model; one is made if it has none yet."""
-    if model_class not in Learner.by_model:
-        types.new_class(model_class.__name__, (_Unnamed,), {"model": model_class})
-    return Learner.by_model[model_class]
+    """The estimator class of any model. For a model of your own it is made, with the model's settings as parameters."""
+    if model_class not in _BY_MODEL:
+        members = {"model_class": model_class, "__init__": _constructor(model_class), "__doc__": model_class.__doc__}
+        type(model_class.__name__, (_Made,), members)
+    return _BY_MODEL[model_class]
 
 
-class _Unnamed(Learner):
+def is_plain(transformer: Any) -> bool:
+    """Whether it is a `Learner` whose step does all that it does. A subclass's own `fit` or `transform` must run."""
+    kind = type(transformer)
+    return isinstance(transformer, Learner) and kind.fit is Learner.fit and kind.transform is Learner.transform
+
+
+def step_of(transformer: Any, is_open: bool = False) -> Step:
+    """Any transformer as a step: at its own K or, if `is_open`, with K left for a sweep to fill in."""
+    if not is_plain(transformer):
+        return Foreign.of(transformer, takes_images=isinstance(transformer, Learner))
+    step, k = transformer.to_step(), None if is_open else transformer.own_k
+    return step if k is None else step.with_k(k)
+
+
+def fitted_step(transformer: Any) -> Step:
+    """A fitted transformer as a fitted step."""
+    return transformer.step_ if is_plain(transformer) else step_of(transformer).replace(transformer=transformer)
+
+
+def fitted_transformers(transformers: Any, chain: Chain, row_shape: tuple[int, ...], seed: int) -> tuple[Any, ...]:
+    """The `transformers` that the links of a fitted `chain` were made from, each holding its link."""
+    fitted = []
+    for index, (transformer, step) in enumerate(zip(transformers, chain.steps, strict=True)):
+        if isinstance(step, Foreign):
+            fitted.append(step.transformer)
+            continue
+        shape = Chain(*chain.steps[:index]).transform(np.zeros((1, *row_shape))).shape[1:]
+        fitted.append(transformer.fitted_as(step, shape, random_state=seed))
+    return tuple(fitted)
+
+
+class _Made(Learner):
     """Pickle, and so joblib, cannot look a made class up by name, so it is made again from its model."""
 
     def __reduce__(self) -> tuple:
@@ -202,65 +240,9 @@ def _new_estimator(model_class: type[Model]) -> Learner:
     return estimator_for(model_class)()
 
 
-def learn(learners: Sequence[Learner], x: np.ndarray, targets: np.ndarray | None = None) -> None:
-    """Fits learners of one class, scaling and seed in place and together, short of any refinement.
-
-    Those that differ only in how labels refine them share one fit.
-    """
-    first = learners[0]
-    scaling = fit_scaling(x, first.to_model().scaling)
-    scaled = Scaled(x.reshape(first.model_shape(x.shape)), scaling)
-    n_classes = 0 if targets is None else targets.shape[1]
-    resolve = functools.cache(lambda model: model.resolve(scaled))
-    with may_refuse():
-        wanted = [(resolve(learner.to_model()), learner.components_for(x.shape, n_classes)) for learner in learners]
-    jobs = list(dict.fromkeys((model.before_labels(), k) for model, k in wanted))
-    fits = dict(zip(jobs, fit_many(_key(first.random_state), jobs, scaled, targets), strict=True))
-    for learner, (model, k) in zip(learners, wanted, strict=True):
-        learner._adopt(model, k, fits[model.before_labels(), k], scaling, x.shape[1:])
-
-
-def refine(learners: Sequence[Learner], x: np.ndarray, targets: np.ndarray) -> list[Learner]:
-    """Copies of learners that `learn` fitted together, refined with labels."""
-    first = learners[0]
-    jobs = [(learner.model_, learner.n_components_) for learner in learners]
-    starts = [learner.params_ for learner in learners]
-    fits = refine_many(_key(first.random_state), jobs, starts, first.scaled(x), targets)
-    copies = [copy.copy(learner) for learner in learners]
-    for learner, job, fit in zip(copies, jobs, fits, strict=True):
-        began_diverged = learner.diverged_
-        learner._adopt(*job, fit, first.scaling_, first.input_shape_)
-        learner.diverged_ |= began_diverged
-    return copies
-
-
-def one_hot(codes: np.ndarray, n_classes: int | None = None) -> np.ndarray:
-    return (codes[:, None] == np.arange(n_classes or codes.max() + 1)).astype(np.float32)
-
-
-def as_table(X: Any) -> tuple[Any, tuple[int, ...] | None]:
-    """X as the table that scikit-learn validates, and (height, width, channels) if it held images."""
-    if not hasattr(X, "shape"):
-        X = np.asarray(X)
-    memory.watch(X)
-    if len(X.shape) not in (3, 4):
-        return X, None
-    return np.asarray(X).reshape(len(X), -1), (*X.shape[1:], 1)[:3]
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _call(verb: str, mesh: Mesh | None, model: Model, params: Params, mask: jax.Array, x: jax.Array) -> jax.Array:
-    return devices.sharded(getattr(type(model), verb), mesh, WHOLE, WHOLE, SPLIT, WHOLE)(model, params, x, mask)
-
-
-def _key(random_state: Any) -> jax.Array:
-    return jax.random.wrap_key_data(
-        check_random_state(random_state).randint(2**32, size=2, dtype=np.uint32), impl="threefry2x32"
-    )
-
-
-def _storing_constructor(defaults: dict[str, Any]) -> Any:
+def _constructor(model_class: type[Model]) -> Any:
     """A constructor that only stores, with the explicit signature from which scikit-learn reads parameters."""
+    defaults = {field.name: field.default for field in dataclasses.fields(model_class)} | {"random_state": 0}
     positional, keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
     signature = inspect.Signature(
         [inspect.Parameter("self", positional), inspect.Parameter("n_components", positional, default=None)]
@@ -270,7 +252,17 @@ def _storing_constructor(defaults: dict[str, Any]) -> Any:
     def __init__(self: Learner, *args: Any, **kwargs: Any) -> None:
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
-        self.__dict__.update({name: value for name, value in bound.arguments.items() if name != "self"})
+        self._keep(bound.arguments)
 
     __init__.__signature__ = signature  # type: ignore[attr-defined]
     return __init__
+
+
+def _as_table(X: Any) -> tuple[Any, tuple[int, ...] | None]:
+    """X as the table that scikit-learn validates, and (height, width, channels) if it held images."""
+    if not hasattr(X, "shape"):
+        X = np.asarray(X)
+    memory.watch(X)
+    if len(X.shape) not in (3, 4):
+        return X, None
+    return np.asarray(X).reshape(len(X), -1), (*X.shape[1:], 1)[:3]

@@ -26,6 +26,15 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         tol: stops when five steps together lower the objective by less than this share.
         max_iter: the most steps.
         warm_start: starts from the last fit, which shortens a path along C.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> LinearSVM(C=1.0).fit(X, y).predict(X[:2]).tolist()
+        [0, 0]
+
+    Source:
+        Fan, Chang, Hsieh, Wang and Lin, LIBLINEAR: A Library for Large Linear Classification, 2008.
     """
 
     classes_: np.ndarray
@@ -48,6 +57,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learns from the table `X` and its labels `y`."""
         if not (isinstance(self.C, numbers.Real) and 0 < self.C < np.inf):
             raise ValueError(f"C must be a number above 0, not {self.C!r}.")
         X, y = validate_data(self, X, y, dtype=np.float32)
@@ -69,11 +79,13 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's score for each row of `X`; with two classes, only the second's."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
         scores = X @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X`."""
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]

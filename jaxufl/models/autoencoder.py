@@ -1,8 +1,9 @@
 """The autoencoder with one hidden layer: plain, denoising, sparse or contractive."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import flax.linen as nn
 import jax
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows
-from jaxufl.models.base import Fit, Params, check_below_one, safe_logit, static, within_unit_range
+from jaxufl.models.base import Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
 
@@ -26,28 +27,48 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 
 
 class Network(nn.Module):
-    """The two affine maps, with unit-major weights: row j of each belongs to hidden unit j."""
+    """The code's two affine maps, and any networks of the user's before the first and before the second.
+
+    Weights are unit-major, so row j of each belongs to hidden unit j, and the first units start the same at any width.
+
+    Attributes:
+        bound: the weights start uniform on +-bound. It depends on K, and so may be traced.
+    """
 
     n_features: int
     width: int
     tied: bool
+    encoder_network: nn.Module | None = None
+    decoder_network: nn.Module | None = None
+    bound: Any = 0.0
+    random_bias: bool = False
 
-    def setup(self) -> None:
-        zeros, shape = nn.initializers.zeros, (self.width, self.n_features)
-        self.weights = self.param("weights", zeros, shape)
-        self.bias = self.param("bias", zeros, (self.width,))
-        self.decoder = self.weights if self.tied else self.param("decoder", zeros, shape)
-        self.decoder_bias = self.param("decoder_bias", zeros, (self.n_features,))
+    @nn.compact
+    def __call__(self, x: jax.Array | None = None, hidden: jax.Array | None = None) -> jax.Array:
+        """The drive of the hidden units given `x`, or of the output units given `hidden`."""
+        if hidden is None:
+            assert x is not None
+            x = x if self.encoder_network is None else self.encoder_network(x).reshape(len(x), -1)
+            return x @ self._weights("weights", self.width, x.shape[1]).T + self._bias("bias", self.width)
+        if self.decoder_network is not None:
+            hidden = self.decoder_network(hidden).reshape(len(hidden), -1)
+        weights = self._weights("weights" if self.tied else "decoder", hidden.shape[1], self.n_features)
+        return hidden @ weights + self._bias("decoder_bias", self.n_features)
 
-    def up(self, x: jax.Array) -> jax.Array:
-        return x @ self.weights.T + self.bias[None]
+    def _weights(self, name: str, *shape: int) -> jax.Array:
+        if self.has_variable("params", name):  # `param` would trace the initialiser again, only to check the shape.
+            return self.get_variable("params", name)
+        return self.param(name, lambda key: self.bound * (2 * noise.uniform(key, shape) - 1))
 
-    def down(self, hidden: jax.Array) -> jax.Array:
-        return hidden @ self.decoder + self.decoder_bias[None]
+    def _bias(self, name: str, size: int) -> jax.Array:
+        starts_at_zero = self.is_initializing() and not self.random_bias
+        return (self.param(name, nn.initializers.zeros, (size,)) if starts_at_zero else self._weights(name, size))[None]
 
 
 def moved(params: Params, origin: jax.Array) -> Params:
     """The same encoder, for inputs from which `origin` has been subtracted."""
+    if "encoder_network" in params:  # There is no first bias to fold it into.
+        return params | {"origin": -origin}
     return params | {"bias": params["bias"] + params["weights"] @ origin[0]}
 
 
@@ -71,6 +92,8 @@ class Autoencoder(Trained):
         random_bias: whether biases start like the weights, and not at zero.
         center: trains the encoder on x - mean, so masking sets an input to its mean, and starts the decoder
             at the mean. Otherwise what all rows share drives the first steps, and saturates the units.
+        encoder: a Linen module through which x passes before W. The layer of K units stays the library's.
+        decoder: a Linen module through which h passes before W'.
     """
 
     activation: Activation = static("sigmoid")
@@ -78,15 +101,21 @@ class Autoencoder(Trained):
     loss: Literal["auto", "squared", "cross_entropy"] = static("auto")
     tied: bool = static(False)
     noise: Literal["none", "masking", "gaussian"] = static("none")
-    noise_level: float = 0.3
-    sparsity: float | None = None
-    sparsity_target: float = 0.05
-    sparsity_memory: float = 0.0
-    contraction: float | None = None
-    weight_decay: float | None = None
-    init_gain: float = 1.0
+    noise_level: NonNegative = 0.3
+    sparsity: NonNegative | None = None
+    sparsity_target: NonNegative = 0.05
+    sparsity_memory: NonNegative = 0.0
+    contraction: NonNegative | None = None
+    weight_decay: NonNegative | None = None
+    init_gain: NonNegative = 1.0
     random_bias: bool = static(False)
     center: bool = static(True)
+    encoder: nn.Module | None = static(None)
+    decoder: nn.Module | None = static(None)
+
+    def __post_init__(self) -> None:
+        for name in ("encoder", "decoder"):  # A static setting must be hashable.
+            object.__setattr__(self, name, _without_lists(getattr(self, name)))
 
     @property
     def factorises(self) -> bool:
@@ -99,6 +128,11 @@ class Autoencoder(Trained):
             check_below_one(self, "noise_level")
         if self.sparsity and self.activation != "sigmoid":
             raise ValueError("sparsity compares activations with a probability: use activation='sigmoid'.")
+        for name, network in {"encoder": self.encoder, "decoder": self.decoder}.items():
+            if not isinstance(network, nn.Module | None):
+                raise ValueError(f"{name} must be an instance of a flax.linen.Module, not {network!r}.")
+            if network is not None and (self.tied or self.contraction):
+                raise ValueError(f"With your own {name}, tied must be False and contraction None.")
         if self.loss == "cross_entropy" and self.output == "linear":
             raise ValueError("loss='cross_entropy' needs output='sigmoid'.")
 
@@ -110,18 +144,13 @@ class Autoencoder(Trained):
         return self.replace(output=output)
 
     def init(self, key: jax.Array, n_features: int, mask: jax.Array) -> Params:
-        network = Network(n_features, len(mask), self.tied)
-        shapes = jax.eval_shape(
-            functools.partial(network.init, method="up"),
-            key,
-            jax.ShapeDtypeStruct((1, n_features), "float32"),
-        )["params"]
-        # The bound depends on K, which is traced, so it cannot live in a Flax initialiser.
         bound = self.init_gain * jnp.sqrt(6 / (n_features + mask.sum()))
-        return {
-            name: bound * (2 * noise.uniform(key, leaf.shape) - 1) * (leaf.ndim == 2 or self.random_bias)
-            for key, (name, leaf) in zip(noise.split(key, len(shapes)), shapes.items(), strict=True)
-        }
+        network = self._network(n_features, len(mask), bound=bound, random_bias=self.random_bias)
+
+        def both_ways(network: Network) -> jax.Array:
+            return network(hidden=network(jnp.zeros((1, n_features))))
+
+        return network.init(key, method=both_ways)["params"]
 
     def batch_loss(
         self,
@@ -133,9 +162,9 @@ class Autoencoder(Trained):
         origin: jax.Array | float = 0.0,
     ) -> tuple[jax.Array, jax.Array]:
         """The loss on a batch, and the running mean activation after it. The encoder is given x - origin."""
-        drive = self._apply(params, self._corrupt(key, x - origin), "up")
+        drive = self._apply(params, x=self._corrupt(key, x - origin))
         hidden, slope = jax.jvp(ACTIVATIONS[self.activation], (drive,), (jnp.ones_like(drive),))
-        loss = self._error(self._apply(params, hidden * mask[None], "down"), x)
+        loss = self._error(self._apply(params, hidden=hidden * mask[None]), x)
         norms = jnp.square(params["weights"]).sum(1) * mask
         if self.sparsity is not None:
             divergence, mean_activation = sparsity_penalty(
@@ -145,7 +174,8 @@ class Autoencoder(Trained):
         if self.contraction is not None:
             loss += self.contraction * jnp.square(slope).mean(0) @ norms
         if self.weight_decay is not None:
-            decoder = 0 if self.tied else jnp.square(params["decoder"]).sum(1) @ mask
+            rows = 0.0 if self.tied else jnp.square(params["decoder"]).sum(1)
+            decoder = jnp.sum(rows * mask if self.decoder is None else rows)
             loss += self.weight_decay / 2 * (norms.sum() + decoder)
         return loss, mean_activation
 
@@ -164,18 +194,22 @@ class Autoencoder(Trained):
         return x.mean(0, keepdims=True) if self.center else jnp.zeros_like(x[:1])
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
-        return ACTIVATIONS[self.activation](self._apply(params, x, "up")) * mask[None]
+        x = x - params["origin"] if "origin" in params else x
+        return ACTIVATIONS[self.activation](self._apply(params, x=x)) * mask[None]
 
     def decode(self, params: Params, hidden: jax.Array) -> jax.Array:
-        drive = self._apply(params, hidden, "down")
+        drive = self._apply(params, hidden=hidden)
         return nn.sigmoid(drive) if self.output == "sigmoid" else drive
 
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array | None:
         return self.decode(params, self.encode(params, x, mask))
 
-    def _apply(self, params: Params, x: jax.Array, direction: str) -> jax.Array:
-        width, n_features = params["weights"].shape
-        return jnp.asarray(Network(n_features, width, self.tied).apply({"params": params}, x, method=direction))
+    def _network(self, n_features: int, width: int, **start: Any) -> Network:
+        return Network(n_features, width, self.tied, self.encoder, self.decoder, **start)
+
+    def _apply(self, params: Params, **given: Any) -> jax.Array:
+        network = self._network(len(params["decoder_bias"]), len(params["bias"]))
+        return jnp.asarray(network.apply({"params": params}, **given))
 
     def _corrupt(self, key: jax.Array, x: jax.Array) -> jax.Array:
         if self.noise == "masking":
@@ -190,3 +224,12 @@ class Autoencoder(Trained):
         if self.loss == "squared":
             return jnp.square(nn.sigmoid(drive) - x).sum() / (2 * len(x))
         return (nn.softplus(drive) - x * drive).sum() / len(x)
+
+
+def _without_lists(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_without_lists, value))
+    if not isinstance(value, nn.Module):
+        return value
+    fields = (field.name for field in dataclasses.fields(value) if field.name not in ("parent", "name"))
+    return value.clone(**{name: _without_lists(getattr(value, name)) for name in fields})

@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import math
 import numbers
+import types
 import typing
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +14,14 @@ import numpy as np
 from flax import struct
 
 from jaxufl.compute.blocks import Rows, sample_rows
+from jaxufl.compute.cost import Cost
 from jaxufl.compute.widths import first_units, padded_width
 
 Params = dict[str, Any]
 ScalingKind = Literal["auto", "standard", "range", "center", "none"]
+# Settings with a least value, which `check` enforces. A plain `int` or `float` may have any sign.
+Count = Annotated[int, 1]
+NonNegative = Annotated[float, 0]
 
 # Accelerators round the inputs of a product unless asked not to.
 exact_matmul = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
@@ -38,6 +43,8 @@ class Model(struct.PyTreeNode):
     """A feature learner.
 
     A subclass declares its settings as fields and defines `fit` and `encode`; the rest has defaults.
+    docs/architecture.md has an example. `scaling` says how an estimator or a sweep scales the model's input.
+
     `mask` has one entry a unit of the padded width, 1 for the K real units and 0 for the others, which
     must have no effect. Methods marked "host" see concrete values, and may refuse the data by raising
     `ValueError`. The others are traced, and report failure as non-finite numbers.
@@ -46,7 +53,6 @@ class Model(struct.PyTreeNode):
     scaling: ScalingKind = static("auto")
 
     objective_name: ClassVar[str] = "reconstruction error"
-    takes_images: ClassVar[bool] = False
     # Whether `prepare` reads traced settings, so that models that differ in them cannot share it.
     prepares_with_rates: ClassVar[bool] = False
 
@@ -57,7 +63,7 @@ class Model(struct.PyTreeNode):
 
     @property
     def refines(self) -> bool:
-        """Whether `refine` follows `fit` where there are labels."""
+        """Whether the model is `Refinable`, so that `refine` follows `fit` where there are labels."""
         return False
 
     @property
@@ -76,9 +82,9 @@ class Model(struct.PyTreeNode):
 
     def check(self) -> None:
         """Host: raises `ValueError` for a setting that its annotation rules out."""
-        hints = typing.get_type_hints(type(self))
+        hints = typing.get_type_hints(type(self), include_extras=True)
         for field in dataclasses.fields(self):
-            _check_setting(field.name, getattr(self, field.name), hints[field.name])
+            check_setting(field.name, getattr(self, field.name), hints[field.name])
 
     def resolve(self, x: Rows) -> Self:
         """Host: settles the settings that depend on the data."""
@@ -97,14 +103,6 @@ class Model(struct.PyTreeNode):
 
     def fit(self, key: jax.Array, data: Any, mask: jax.Array) -> Fit:
         """Learns from what `prepare` returned, which by default is the rows themselves."""
-        raise NotImplementedError
-
-    def before_labels(self) -> Self:
-        """This model without the settings that only `refine` reads, so that equal fits are shared."""
-        return self
-
-    def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
-        """Improves fitted parameters with one-hot labels."""
         raise NotImplementedError
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
@@ -130,41 +128,40 @@ class Model(struct.PyTreeNode):
         """Host: what each unit responds to, as (width, ...) in the input's coordinates."""
         return params.get("weights")
 
-    def n_outputs(self, k: int) -> int:
-        """Host: the number of features at `k`, for planning."""
-        return k
-
-    def encode_flops(self, row_shape: tuple[int, ...], k: int) -> float:
-        """Host: the rough cost of encoding one row, for planning and for sizing chunks."""
-        return 2.0 * math.prod(row_shape) * k
-
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        """Host: the rough cost of a fit, for planning."""
-        return 20 * shape[0] * self.encode_flops(shape[1:], k)
-
-    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
-        """Host: the rough memory of a fit beside its rows: the weights, with their gradients and moments."""
-        return 16 * self.encode_flops(shape[1:], k)
-
-    def training_floats(self, shape: tuple[int, ...]) -> int:
-        """Host: the size of the rows that `prepare` hands to the device, for planning."""
-        return math.prod(shape)
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        """Host: what a fit to data of this shape takes, for planning and for sizing chunks."""
+        row_flops = 2.0 * shape[1] * k
+        return Cost((k,), row_flops, 20 * shape[0] * row_flops, 16 * row_flops, math.prod(shape))
 
 
-def _check_setting(name: str, value: Any, hint: Any) -> None:
-    if typing.get_origin(hint) is Literal:
-        if value not in typing.get_args(hint):
-            raise ValueError(f"{name} must be one of {typing.get_args(hint)}, not {value!r}.")
-    elif hint is bool:
-        if not isinstance(value, bool | np.bool_):
-            raise ValueError(f"{name} must be True or False, not {value!r}.")
-    elif hint is int or (hint == int | None and value is not None):
-        if not isinstance(value, numbers.Integral) or value < 1:
-            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    elif (hint is float or (hint == float | None and value is not None)) and not (
-        isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
-    ):
-        raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")
+class Refinable(Protocol):
+    """What a model adds if its `refines` is true."""
+
+    def before_labels(self) -> Model:
+        """This model without the settings that only `refine` reads, so that equal fits are shared."""
+
+    def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
+        """Improves fitted parameters with one-hot labels."""
+
+
+def check_setting(name: str, value: Any, hint: Any) -> None:
+    """Raises `ValueError` if the annotation `hint` rules the value out. Only simple annotations are checked."""
+    options = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
+    if value is None and type(None) in options:
+        return
+    kind, *others = (option for option in options if option is not type(None))
+    kind, least = typing.get_args(kind) if kind in (Count, NonNegative) else (kind, -math.inf)
+    bound = f" of at least {least}" if least > -math.inf else ""
+    if others:
+        return
+    if typing.get_origin(kind) is Literal and value not in typing.get_args(kind):
+        raise ValueError(f"{name} must be one of {typing.get_args(kind)}, not {value!r}.")
+    if kind is bool and not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    if kind is int and not (isinstance(value, numbers.Integral) and int(value) >= least):
+        raise ValueError(f"{name} must be a whole number{bound}, not {value!r}.")
+    if kind is float and not (isinstance(value, numbers.Real) and math.isfinite(value) and float(value) >= least):
+        raise ValueError(f"{name} must be a number{bound}, not {value!r}.")
 
 
 def check_below_one(model: Model, *names: str) -> None:

@@ -11,11 +11,11 @@ from jax.sharding import Mesh
 
 from jaxufl.compute import devices
 from jaxufl.compute.blocks import Rows, row_slices
-from jaxufl.compute.devices import SPLIT, WHOLE
+from jaxufl.compute.devices import SPLIT, WHOLE, Profile
+from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.groups import grouped
-from jaxufl.compute.threads import thread_map
 from jaxufl.compute.widths import padded_width, unit_mask
-from jaxufl.models.base import Fit, Model, Params
+from jaxufl.models.base import Fit, Model, Params, Refinable
 from jaxufl.models.failures import may_refuse
 
 Job = tuple[Model, int]
@@ -27,16 +27,17 @@ class _Batch(NamedTuple):
     mesh: Mesh | None
 
 
-@functools.partial(jax.jit, static_argnames="mesh")
-def fit_batch(models: Model, key: jax.Array, data: Any, masks: jax.Array, mesh: Mesh | None = None) -> Fit:
+@functools.partial(jax.jit, static_argnames=("mesh", "profile"))
+def fit_batch(models: Model, key: jax.Array, data: Any, masks: jax.Array, mesh: Mesh | None, profile: Profile) -> Fit:
     """Fits a model for each mask. A traced setting is one number for all, or an array with one for each.
 
-    The models share the key, so noise is drawn once. Each device of `mesh` fits its part of them.
+    The models share the key, so noise is drawn once. Each device of `mesh` fits its part of them. `profile`
+    must be the current one: the models read that, and as an argument it keeps each profile's program apart.
     """
     return _spread(lambda model, key, data, mask: model.fit(key, data, mask), mesh, models, (key, data), (masks,))
 
 
-@functools.partial(jax.jit, static_argnames="mesh")
+@functools.partial(jax.jit, static_argnames=("mesh", "profile"))
 def refine_batch(
     models: Model,
     key: jax.Array,
@@ -44,9 +45,12 @@ def refine_batch(
     x: jax.Array,
     targets: jax.Array,
     masks: jax.Array,
-    mesh: Mesh | None = None,
+    mesh: Mesh | None,
+    profile: Profile,
 ) -> Fit:
-    def refine(model: Model, key: jax.Array, x: jax.Array, targets: jax.Array, start: Params, mask: jax.Array) -> Fit:
+    def refine(
+        model: Refinable, key: jax.Array, x: jax.Array, targets: jax.Array, start: Params, mask: jax.Array
+    ) -> Fit:
         return model.refine(key, start, x, targets, mask)
 
     return _spread(refine, mesh, models, (key, x, targets), (params, masks))
@@ -59,7 +63,12 @@ def fit_many(key: jax.Array, jobs: Sequence[Job], x: Rows, targets: np.ndarray |
         with jax.default_device(devices.current()[0]), may_refuse():
             data = jobs[sharers[0]][0].prepare(key, x, targets)
         fits |= _run_in_batches(
-            lambda batch, masks, data=data: fit_batch(batch.models, key, data, masks, mesh=batch.mesh), jobs, sharers, x
+            lambda batch, masks, data=data: fit_batch(
+                batch.models, key, data, masks, mesh=batch.mesh, profile=devices.profile()
+            ),
+            jobs,
+            sharers,
+            x,
         )
     return [fits[index] for index in range(len(jobs))]
 
@@ -73,7 +82,7 @@ def refine_many(
 
     def refine(batch: _Batch, masks: np.ndarray) -> Fit:
         params = _stack([starts[index] for index in batch.members])
-        return refine_batch(batch.models, key, params, rows, targets, masks, mesh=batch.mesh)
+        return refine_batch(batch.models, key, params, rows, targets, masks, mesh=batch.mesh, profile=devices.profile())
 
     fits = _run_in_batches(refine, jobs, range(len(jobs)), x)
     return [fits[index] for index in range(len(jobs))]
@@ -91,7 +100,7 @@ def _run_in_batches(
     firsts = itertools.accumulate(map(len, buckets), initial=0)
     batches = [_batches(jobs, bucket, x.shape[1:], first) for bucket, first in zip(buckets, firsts, strict=False)]
     # Taking the buckets in turn lets threads compile different programs at once.
-    results = thread_map(run, [batch for turn in itertools.zip_longest(*batches) for batch in turn if batch])
+    results = parallel_map(run, [batch for turn in itertools.zip_longest(*batches) for batch in turn if batch])
     return {index: fit for fits in results for index, fit in fits.items()}
 
 
@@ -101,7 +110,7 @@ def _batches(jobs: Sequence[Job], bucket: list[int], row_shape: tuple[int, ...],
     n_devices = min(len(devices.current()), len(bucket))
     bucket = bucket + bucket[-1:] * (-len(bucket) % n_devices)
     share = len(bucket) // n_devices
-    most = devices.working_floats() / 2 / model.encode_flops(row_shape, padded_width(k))
+    most = devices.profile().working_floats / 2 / model.cost((1, *row_shape), padded_width(k)).row_flops
     size = n_devices * max(size for size in range(1, share + 1) if share % size == 0 and size <= max(1, most))
     merged = _merge([jobs[index][0] for index in bucket])
     for part in row_slices(len(bucket), size):
@@ -136,7 +145,7 @@ def _vmap(function: Callable[..., Fit], models: Model, *batched: Any) -> Fit:
 
     if len(batched[-1]) == 1:  # Batching nested loops doubles the time to trace them, and one fit gains nothing by it.
         return jax.tree.map(lambda leaf: leaf[None], function(*member(0)))
-    if devices.on_cpu() and models.factorises:
+    if models.factorises and not devices.profile().batches_factorisations:
         return jax.lax.map(lambda index: function(*member(index)), np.arange(len(batched[-1])))
     return jax.vmap(function, jax.tree.map(lambda leaf: 0 if leaf.ndim else None, arguments))(*arguments)
 

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import sum_over_chunks
-from jaxufl.models.base import Fit, Params, static
+from jaxufl.compute.chunks import sum_into_bins, sum_over_chunks
+from jaxufl.compute.cost import Cost
+from jaxufl.models.base import Count, Fit, NonNegative, Params, static
 from jaxufl.models.passes import Iterated
 
 
@@ -20,8 +21,8 @@ class Dictionary(Iterated):
     """
 
     atoms: Literal["omp", "random"] = static("omp")
-    threshold: float = 0.25
-    max_passes: int = static(10)
+    threshold: NonNegative = 0.25
+    max_passes: Count = static(10)
 
     @property
     def nested(self) -> bool:
@@ -31,6 +32,11 @@ class Dictionary(Iterated):
     def factorises(self) -> bool:
         return False
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the parameters are training rows, which a saved model then gives away."""
+        return self.atoms == "random"
+
     def step(self, params: Params, x: jax.Array, mask: jax.Array) -> tuple[Params, jax.Array]:
         """One OMP-1 pass: the new atoms, and the mean squared residual of the old ones."""
         atoms = params["weights"]
@@ -38,7 +44,7 @@ class Dictionary(Iterated):
         def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
             index, gain = _best_atom(rows, atoms, mask)
             residuals = jnp.square(rows).sum(1) - gain**2
-            return jax.ops.segment_sum(rows * (gain * weights)[:, None], index, len(mask)), residuals @ weights
+            return sum_into_bins(rows * (gain * weights)[:, None], index, len(mask)), residuals @ weights
 
         sums, residual = sum_over_chunks(totals, x, len(mask))
         used = jnp.abs(sums).sum(1, keepdims=True) > 0
@@ -60,11 +66,10 @@ class Dictionary(Iterated):
         index, gain = _best_atom(x, params["weights"], mask)
         return gain[:, None] * params["weights"][index]
 
-    def n_outputs(self, k: int) -> int:
-        return 2 * k
-
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return 0.0 if self.atoms == "random" else self.max_passes * shape[0] * self.encode_flops(shape[1:], k)
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        cost = super().cost(shape, k)
+        passes = 0 if self.atoms == "random" else self.max_passes
+        return cost._replace(output=(2 * k,), fit_flops=passes * shape[0] * cost.row_flops)
 
 
 def _best_atom(x: jax.Array, atoms: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:

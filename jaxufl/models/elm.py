@@ -9,8 +9,9 @@ import numpy as np
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows
 from jaxufl.compute.chunks import sum_over_chunks
+from jaxufl.compute.cost import Cost
 from jaxufl.models.autoencoder import ACTIVATIONS, Activation
-from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
+from jaxufl.models.base import Fit, Model, NonNegative, Params, exact_matmul, static
 
 _LEAST_RIDGE = 1e-3  # For each row. It keeps the float32 solve well conditioned.
 
@@ -27,8 +28,8 @@ class ELM(Model):
 
     form: Literal["autoencoder", "hidden", "supervised"] = static("autoencoder")
     activation: Activation = static("sigmoid")
-    gain: float = 2.0
-    ridge: float = 1.0
+    gain: NonNegative = 2.0
+    ridge: NonNegative = 1.0
 
     @property
     def needs_labels(self) -> bool:
@@ -78,11 +79,12 @@ class ELM(Model):
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array | None:
         return self._hidden(params, x, mask) @ params["output"] if self.form == "autoencoder" else None
 
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return 0.0 if self.form == "hidden" else 2.0 * shape[0] * k * (2 * shape[1] + k) + k**3
-
-    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
-        return super().fit_bytes(shape, k) + (0 if self.form == "hidden" else 16 * k**2)
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        cost = super().cost(shape, k)
+        if self.form == "hidden":
+            return cost._replace(fit_flops=0.0)
+        solving = 2.0 * shape[0] * k * (2 * shape[1] + k) + k**3
+        return cost._replace(fit_flops=solving, fit_bytes=cost.fit_bytes + 16 * k**2)
 
     def filters(self, params: Params) -> np.ndarray:
         return params["output" if self.form == "autoencoder" else "weights"]

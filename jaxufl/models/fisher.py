@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute.blocks import Rows
-from jaxufl.models.base import Fit, Model, Params, exact_matmul, static
+from jaxufl.compute.cost import Cost
+from jaxufl.models.base import Fit, Model, NonNegative, Params, exact_matmul, static
 from jaxufl.models.spectrum import (
     blocks,
-    decomposition_bytes,
-    decomposition_flops,
+    decomposition_cost,
     descending_eigh,
     leading_units,
     principal_axes,
@@ -31,7 +31,7 @@ class FDA(Model):
         orthogonal: finds orthonormal directions that maximise tr(W Sb W') / tr(W Sw W') instead.
     """
 
-    shrinkage: float | None = static(None)
+    shrinkage: NonNegative | None = static(None)
     orthogonal: bool = static(False)
 
     objective_name: ClassVar[str] = "none"
@@ -90,14 +90,8 @@ class FDA(Model):
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(x, params["weights"].T) + params["bias"][None]
 
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return decomposition_flops(shape)
-
-    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
-        return decomposition_bytes(shape)
-
-    def training_floats(self, shape: tuple[int, ...]) -> int:
-        return 0
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        return decomposition_cost(shape, k)
 
     def _shrink(
         self, within: np.ndarray, between: np.ndarray, fourth_moment: float, n_rows: int, n_features: int

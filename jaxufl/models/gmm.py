@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute.chunks import sum_over_chunks
-from jaxufl.models.base import Fit, Params, exact_matmul, static
+from jaxufl.compute.cost import Cost
+from jaxufl.models.base import Fit, NonNegative, Params, exact_matmul, static
 from jaxufl.models.kmeans import KMeans
 from jaxufl.models.passes import Iterated
 
@@ -22,7 +23,7 @@ class GaussianMixture(Iterated):
         init: how k-means, which starts EM, is itself started.
     """
 
-    variance_floor: float = 0.01
+    variance_floor: NonNegative = 0.01
     init: Literal["kmeans++", "gaussian"] = static("kmeans++")
 
     objective_name: ClassVar[str] = "negative log-likelihood"
@@ -82,8 +83,8 @@ class GaussianMixture(Iterated):
     def objective(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return -jax.nn.logsumexp(self.log_joint(params, x, mask), axis=1)
 
-    def encode_flops(self, row_shape: tuple[int, ...], k: int) -> float:
-        return 2 * super().encode_flops(row_shape, k)
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        return super().cost(shape, k).times(2)
 
 
 def _powers(x: jax.Array) -> jax.Array:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import sum_over_chunks
+from jaxufl.compute.chunks import sum_into_bins, sum_over_chunks
 from jaxufl.models.base import Fit, Params, exact_matmul, static
 from jaxufl.models.passes import Iterated
 
@@ -68,8 +68,8 @@ class KMeans(Iterated):
         def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, ...]:
             index = nearest(rows, centres, mask)
             squares = jnp.square(rows - centres[index]).sum(1)
-            sums = jax.ops.segment_sum(rows * weights[:, None], index, len(mask))
-            return sums, jax.ops.segment_sum(weights, index, len(mask)), (squares * weights).sum()
+            sums = sum_into_bins(rows * weights[:, None], index, len(mask))
+            return sums, sum_into_bins(weights, index, len(mask)), (squares * weights).sum()
 
         sums, counts, inertia = sum_over_chunks(totals, x, len(mask))
         spares = x[noise.integers(key, mask.shape, len(x))]  # An empty cluster starts again on a row.
@@ -89,8 +89,12 @@ class KMeans(Iterated):
             return distances
         return jnp.maximum(distances.sum(1, keepdims=True) / mask.sum() - distances, 0) * mask[None]
 
+    def assign(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
+        """Each row's nearest centre."""
+        return nearest(x, params["weights"], mask)
+
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
-        return params["weights"][nearest(x, params["weights"], mask)]
+        return params["weights"][self.assign(params, x, mask)]
 
 
 def _spread_over_rows(key: jax.Array, x: jax.Array, width: int) -> jax.Array:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute.blocks import sample_rows
-from jaxufl.models.base import Fit, Model, Params, static
+from jaxufl.models.base import Count, Fit, Model, NonNegative, Params, static
 
 # Early passes move the parameters far on coarse evidence, so this many rows a unit are enough for them.
 _WARM_UP_ROWS_PER_UNIT = 48
@@ -20,8 +20,8 @@ class Iterated(Model):
         tolerance: passes stop once the loss falls by less than this share of itself.
     """
 
-    max_passes: int = static(50)
-    tolerance: float = 1e-3
+    max_passes: Count = static(50)
+    tolerance: NonNegative = 1e-3
 
     def max_components(self, shape: tuple[int, ...], n_classes: int) -> int:
         return shape[0]

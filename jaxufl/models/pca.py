@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute.blocks import Rows
-from jaxufl.models.base import Fit, Model, Params, ScalingKind, exact_matmul, static
-from jaxufl.models.spectrum import Spectrum, decomposition_bytes, decomposition_flops, leading_units, principal_axes
+from jaxufl.compute.cost import Cost
+from jaxufl.models.base import Fit, Model, NonNegative, Params, ScalingKind, exact_matmul, static
+from jaxufl.models.spectrum import Spectrum, decomposition_cost, leading_units, principal_axes
 
 
 class PCA(Model):
@@ -18,7 +19,7 @@ class PCA(Model):
 
     scaling: ScalingKind = static("center")
     whiten: bool = static(False)
-    epsilon: float = 0.0
+    epsilon: NonNegative = 0.0
 
     @property
     def nested(self) -> bool:
@@ -39,7 +40,8 @@ class PCA(Model):
 
     def fit(self, key: jax.Array, data: Spectrum, mask: jax.Array) -> Fit:
         mean, axes, variances = jax.tree.map(jnp.asarray, data)
-        return Fit({"mean": mean, "weights": leading_units(axes, mask), "variances": leading_units(variances, mask)})
+        kept = {"weights": leading_units(axes, mask), "variances": leading_units(variances, mask)}
+        return Fit(kept | {"mean": mean, "total_variance": variances.sum()})
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         scores = self._project(params, x)
@@ -51,14 +53,8 @@ class PCA(Model):
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(self._project(params, x), params["weights"]) + params["mean"][None]
 
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return decomposition_flops(shape)
-
-    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
-        return decomposition_bytes(shape)
-
-    def training_floats(self, shape: tuple[int, ...]) -> int:
-        return 0
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        return decomposition_cost(shape, k)
 
     def _project(self, params: Params, x: jax.Array) -> jax.Array:
         return exact_matmul(x, params["weights"].T) - exact_matmul(params["mean"][None], params["weights"].T)

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxufl.compute.blocks import Rows
+from jaxufl.compute.cost import Cost
 from jaxufl.models.base import Fit, Model, Params
 
 
@@ -37,14 +38,5 @@ class Raw(Model):
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         return features[:, :k]
 
-    def encode_flops(self, row_shape: tuple[int, ...], k: int) -> float:
-        return float(k)
-
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return 0.0
-
-    def fit_bytes(self, shape: tuple[int, ...], k: int) -> float:
-        return 0.0
-
-    def training_floats(self, shape: tuple[int, ...]) -> int:
-        return 0
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        return Cost((k,), row_flops=k)

@@ -3,14 +3,33 @@
 import functools
 from typing import Literal, Self
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows
-from jaxufl.models.base import Fit, Params, check_below_one, safe_logit, static, within_unit_range
+from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
+
+
+class Network(nn.Module):
+    """The two layers of units, and the one matrix that joins them in both directions."""
+
+    n_features: int
+    width: int
+
+    def setup(self) -> None:
+        self.weights = self.param("weights", lambda key: 0.01 * noise.normal(key, (self.width, self.n_features)))
+        self.bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        self.visible_bias = self.param("visible_bias", nn.initializers.zeros, (self.n_features,))
+
+    def up(self, v: jax.Array) -> jax.Array:
+        return v @ self.weights.T + self.bias[None]
+
+    def down(self, h: jax.Array) -> jax.Array:
+        return h @ self.weights + self.visible_bias[None]
 
 
 class RBM(Trained):
@@ -27,12 +46,12 @@ class RBM(Trained):
     """
 
     visible: Literal["auto", "binary", "gaussian"] = static("auto")
-    sigma: float = 1.0
-    gibbs_steps: int = static(1)
+    sigma: NonNegative = 1.0
+    gibbs_steps: Count = static(1)
     persistent: bool = static(False)
-    sparsity: float = 0.0
-    sparsity_target: float = 0.05
-    weight_decay: float = 1e-4
+    sparsity: NonNegative = 0.0
+    sparsity_target: NonNegative = 0.05
+    weight_decay: NonNegative = 1e-4
 
     @property
     def factorises(self) -> bool:
@@ -54,8 +73,7 @@ class RBM(Trained):
         """Small weights, and biases that already match the data's mean and the sparsity target."""
         mean = x.mean(0)
         resting = jnp.where(self.sparsity > 0, safe_logit(jnp.asarray(self.sparsity_target)), 0)
-        return {
-            "weights": 0.01 * noise.normal(key, (len(mask), x.shape[1])),
+        return Network(x.shape[1], len(mask)).init(key, x[:1], method="up")["params"] | {
             "bias": jnp.full_like(mask, resting),
             "visible_bias": safe_logit(mean) if self.visible == "binary" else mean,
         }
@@ -101,6 +119,12 @@ class RBM(Trained):
         loss = functools.partial(self.batch_loss, mask=mask)
         return self.descend(train_key, loss, self.init(init_key, data, mask), data[: self.batch_size], data)
 
+    def sample(self, key: jax.Array, params: Params, mask: jax.Array, n_samples: int, n_steps: int) -> jax.Array:
+        """Visible units after `n_steps` Gibbs sweeps, each chain starting from random hidden units."""
+        keys = noise.split(key, n_steps + 1)
+        start = self._visible_mean(params, (noise.uniform(keys[0], (n_samples, len(mask))) < 0.5) * mask[None])
+        return jax.lax.scan(lambda v, key: (self.gibbs(key, params, v, mask), None), start, keys[1:])[0]
+
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return jax.nn.sigmoid(self._hidden_drive(params, x)) * mask[None]
 
@@ -109,13 +133,18 @@ class RBM(Trained):
 
     def _hidden_drive(self, params: Params, v: jax.Array) -> jax.Array:
         scaled = v if self.visible == "binary" else v / self.sigma**2
-        return scaled @ params["weights"].T + params["bias"][None]
+        return _drive(params, scaled, "up")
 
     def _visible_mean(self, params: Params, h: jax.Array) -> jax.Array:
-        drive = h @ params["weights"] + params["visible_bias"][None]
+        drive = _drive(params, h, "down")
         return jax.nn.sigmoid(drive) if self.visible == "binary" else drive
 
     def _visible_energy(self, params: Params, v: jax.Array) -> jax.Array:
         if self.visible == "binary":
             return -v @ params["visible_bias"]
         return jnp.square(v - params["visible_bias"][None]).sum(1) / (2 * self.sigma**2)
+
+
+def _drive(params: Params, units: jax.Array, direction: str) -> jax.Array:
+    width, n_features = params["weights"].shape
+    return jnp.asarray(Network(n_features, width).apply({"params": params}, units, method=direction))

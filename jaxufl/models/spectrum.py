@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute.blocks import Rows, column_means, row_slices
+from jaxufl.compute.cost import Cost
 
 _BLOCK_FLOATS = 1 << 22
 
@@ -46,13 +47,10 @@ def principal_axes(x: Rows) -> Spectrum:
     return Spectrum(mean, with_fixed_signs(axes) * filled[:, None], energies * filled / max(n_rows - 1, 1))
 
 
-def decomposition_flops(shape: tuple[int, ...]) -> float:
-    return (2.0 * max(shape) + 40 * min(shape)) * min(shape) ** 2
-
-
-def decomposition_bytes(shape: tuple[int, ...]) -> float:
-    """About five float64 matrices the size of the axes."""
-    return 40.0 * min(shape) * shape[1]
+def decomposition_cost(shape: tuple[int, ...], k: int) -> Cost:
+    """Of a projection on `k` axes. The decomposition holds about five float64 matrices the size of all the axes."""
+    flops = (2.0 * max(shape) + 40 * min(shape)) * min(shape) ** 2
+    return Cost((k,), 2.0 * shape[1] * k, flops, 40.0 * min(shape) * shape[1])
 
 
 def descending_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 import numbers
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,8 +11,9 @@ import numpy as np
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows, sample_rows
+from jaxufl.compute.cost import Cost
 from jaxufl.models.autoencoder import Autoencoder, moved
-from jaxufl.models.base import Fit, Params, check_below_one, static
+from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
 
 _HEAD_LOSSES = {"softmax": softmax_loss, "squared_hinge": squared_hinge_loss}
@@ -38,12 +38,12 @@ class StackedAutoencoder(Autoencoder):
     hidden: tuple[int, ...] | int = static((256,))
     tied: bool = static(True)
     noise: Literal["none", "masking", "gaussian"] = static("masking")
-    noise_level: float = 0.1
+    noise_level: NonNegative = 0.1
     fine_tune: Literal["none", "softmax", "squared_hinge", "fisher"] = static("none")
-    tune_rate: float | None = None
-    tune_epochs: int | None = static(None)
-    dropout: float = 0.1
-    layer: int | None = static(None)
+    tune_rate: NonNegative | None = None
+    tune_epochs: Count | None = static(None)
+    dropout: NonNegative = 0.1
+    layer: Count | None = static(None)
 
     prepares_with_rates: ClassVar[bool] = True
 
@@ -62,12 +62,15 @@ class StackedAutoencoder(Autoencoder):
     def check(self) -> None:
         super().check()
         check_below_one(self, "dropout")
+        if self.encoder or self.decoder:
+            raise ValueError("A stack builds its own layers: give encoder and decoder to an Autoencoder.")
         if not all(isinstance(width, numbers.Integral) and width > 0 for width in self.lower_widths):
             raise ValueError(f"hidden must be widths such as (512, 256), not {self.hidden!r}.")
         if (self.layer or 0) > len(self.lower_widths) + 1:
             raise ValueError(f"layer must be at most {len(self.lower_widths) + 1}, the stack's depth.")
 
     def before_labels(self) -> Self:
+        """This model without the settings that only `refine` reads."""
         return self.replace(**{name: getattr(StackedAutoencoder, name) for name in _FINE_TUNING})
 
     def autoencoder(self, depth: int) -> Autoencoder:
@@ -138,9 +141,10 @@ class StackedAutoencoder(Autoencoder):
     def filters(self, params: Params) -> np.ndarray:
         return params["layers"][0]["weights"]
 
-    def encode_flops(self, row_shape: tuple[int, ...], k: int) -> float:
-        widths = (math.prod(row_shape), *self.lower_widths, k)
-        return 2.0 * sum(below * above for below, above in itertools.pairwise(widths))
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        widths = (shape[1], *self.lower_widths, k)
+        n_weights = sum(below * above for below, above in itertools.pairwise(widths))
+        return super().cost(shape, k).times(n_weights / (shape[1] * k))._replace(output=(widths[self.layer or -1],))
 
     def _climb(self, layers: list[Params], x: jax.Array, mask: jax.Array) -> jax.Array:
         for depth, layer in enumerate(layers):

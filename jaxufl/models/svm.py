@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxufl.compute import devices
 from jaxufl.compute.blocks import mapped, row_slices
-from jaxufl.compute.threads import thread_map
+from jaxufl.compute.executor import parallel_map
 from jaxufl.models.base import exact_matmul
 from jaxufl.models.spectrum import descending_eigh
 
@@ -30,11 +30,11 @@ class Design:
 
     def __init__(self, x: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> None:
         self.offset, self.scale = offset.astype(np.float32), scale.astype(np.float32)
-        self.slices = row_slices(len(x), max(1, 4 * devices.working_floats() // x.shape[1] // 16) * 16)
+        self.slices = row_slices(len(x), max(1, 4 * devices.profile().working_floats // x.shape[1] // 16) * 16)
         self.blocks = [x[rows] for rows in self.slices]
         places = devices.current()
         # A lone CPU reads the host's array in place. Other devices keep their blocks if those fit, or else stream them.
-        is_lone_cpu = devices.on_cpu() and jax.local_device_count() == 1
+        is_lone_cpu = not devices.profile().has_own_memory and jax.local_device_count() == 1
         if not is_lone_cpu and x.nbytes < len(places) * devices.capacity_bytes() / _DESIGNS_AT_ONCE:
             self.blocks = list(map(jax.device_put, self.blocks, itertools.cycle(places)))
         sample = mapped(self._standardised, x[:: -(-len(x) // _SKETCH_ROWS)])
@@ -52,13 +52,13 @@ class Design:
         """weights @ Z', of shape (classes, rows)."""
         coefficients, intercepts = self.unfold(weights)
         shared = jax.device_put(coefficients)
-        parts = thread_map(lambda block: np.asarray(_forward(block, shared)), self.blocks)
+        parts = parallel_map(lambda block: np.asarray(_forward(block, shared)), self.blocks)
         return np.concatenate(parts).T + intercepts[:, None]
 
     def pull_back(self, pulls: np.ndarray) -> np.ndarray:
         """pulls @ Z, of shape (classes, d + 1)."""
         pairs = zip(self.slices, self.blocks, strict=True)
-        total = sum(thread_map(lambda pair: np.asarray(_backward(pulls[:, pair[0]], pair[1])), pairs))
+        total = sum(parallel_map(lambda pair: np.asarray(_backward(pulls[:, pair[0]], pair[1])), pairs))
         sums = pulls.sum(1, keepdims=True)
         return np.concatenate([(total - sums * self.offset) / self.scale, sums], axis=1)
 

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import optax
 
 from jaxufl.compute import noise
-from jaxufl.models.base import Fit, Model, Params, check_below_one, static
+from jaxufl.compute.cost import Cost
+from jaxufl.models.base import Count, Fit, Model, NonNegative, Params, check_below_one, static
 
 Optimizer: TypeAlias = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
 # (params, state, key, batch) -> (loss, state). The state is whatever a loss carries between steps.
@@ -87,11 +88,11 @@ class Trained(Model):
     """
 
     optimizer: Optimizer = static("adam")
-    learning_rate: float | None = None
+    learning_rate: NonNegative | None = None
     schedule: Literal["cosine", "constant"] = static("cosine")
-    momentum: float = 0.9
-    epochs: int | None = static(None)
-    batch_size: int = static(128)
+    momentum: NonNegative = 0.9
+    epochs: Count | None = static(None)
+    batch_size: Count = static(128)
 
     def check(self) -> None:
         super().check()
@@ -113,8 +114,9 @@ class Trained(Model):
         optimizer = self._build_optimizer(rate, epochs * math.ceil(n_rows / self.batch_size))
         return train(key, loss, params, state, data, optimizer, epochs, self.batch_size)
 
-    def fit_flops(self, shape: tuple[int, ...], k: int) -> float:
-        return 10 * self.n_epochs(shape[0]) * shape[0] * self.encode_flops(shape[1:], k)
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        cost = super().cost(shape, k)
+        return cost._replace(fit_flops=10 * self.n_epochs(shape[0]) * shape[0] * cost.row_flops)
 
     def _build_optimizer(self, rate: float, n_steps: int) -> optax.GradientTransformation:
         if isinstance(self.optimizer, optax.GradientTransformation):

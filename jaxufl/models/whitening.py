@@ -3,7 +3,8 @@
 import jax
 import numpy as np
 
-from jaxufl.models.base import Params, exact_matmul, static
+from jaxufl.compute.cost import Cost
+from jaxufl.models.base import NonNegative, Params, exact_matmul, static
 from jaxufl.models.pca import PCA
 
 
@@ -14,7 +15,7 @@ class ZCA(PCA):
     """
 
     whiten: bool = static(True)
-    epsilon: float = 1e-5
+    epsilon: NonNegative = 1e-5
 
     @property
     def nested(self) -> bool:
@@ -25,3 +26,6 @@ class ZCA(PCA):
 
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         return features
+
+    def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        return super().cost(shape, k)._replace(output=shape[1:])

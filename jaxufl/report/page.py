@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 
 from jaxufl.data.writing import write_bytes
 from jaxufl.report import PAGE, figures
-from jaxufl.report.sentences import METRIC_NAMES, answer, rows_in_model
+from jaxufl.report.plots import result_curves
+from jaxufl.report.sentences import answer, is_share, metric_name, rows_in_model
 from jaxufl.report.tables import TEXT_HEADINGS, in_every_repeat, readable
 
 _TEMPLATES = jinja2.Environment(
@@ -24,13 +25,13 @@ _TEMPLATES.filters["percent"] = lambda score: "" if pd.isna(score) else f"{score
 
 def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Path:
     """Write `report.html` and its figures into `out` from whatever is there, and return the page's path."""
-    drawn = [*_plots(in_every_repeat(table), summary), *_pictures(summary, views)]
+    drawn = [*_plots(table, summary), *_pictures(summary, views)]
     images = {name: figures.to_png(figure) for name, figure in drawn}
     page = _TEMPLATES.get_template("report.html").render(
         summary=summary,
         answer=answer(summary),
         rows_in_model=rows_in_model(summary),
-        metric=METRIC_NAMES[summary["metric"]],
+        metric=metric_name(summary),
         images=images,
         results=readable(table, summary),
         text_headings=TEXT_HEADINGS,
@@ -45,11 +46,11 @@ def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], vie
 def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[str, Figure]]:
     filled = table.dropna(axis="columns", how="all")
     if "test_score" in filled:
-        label = f"Test {METRIC_NAMES[summary['metric']]}"
-        yield "accuracy", figures.curves(table, y="test_score", ylabel=label)
-        yield "time", figures.score_against_time(table, y="test_score", ylabel=label)
+        yield "accuracy", result_curves(table, summary)
+        labels: dict[str, Any] = {"ylabel": f"Test {metric_name(summary)}", "percent": is_share(summary)}
+        yield "time", figures.score_against_time(in_every_repeat(table), y="test_score", **labels)
     elif "objective" in filled:
-        yield "objective", figures.curves(table, y="objective")
+        yield "objective", result_curves(table, summary)
 
 
 def _pictures(summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Figure]]:

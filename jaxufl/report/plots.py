@@ -11,15 +11,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
 from jaxufl.report.lettering import literal
-from jaxufl.report.sentences import is_raw
+from jaxufl.report.sentences import is_raw, is_share, metric_name
 from jaxufl.report.sheet import Margins, legend_entry, new_sheet, series_style
-from jaxufl.report.tables import total_seconds
+from jaxufl.report.tables import in_every_repeat, total_seconds
 
 Style = dict[str, Any]
 
 _PUBLISHED: Style = {"linestyle": "--", "linewidth": 1.1, "markerfacecolor": "white"}
 _SHORTEST_SECONDS = 1e-3  # Zero has no place on a logarithmic axis.
 _MOST_TICKS = 10
+
+
+def result_curves(table: pd.DataFrame, summary: Mapping[str, Any], ax: Axes | None = None) -> Figure:
+    """A sweep's test score against K or, with no labels, its objective."""
+    table = in_every_repeat(table)
+    if table["test_score"].isna().all():
+        return curves(table, y="objective", ax=ax)
+    return curves(table, y="test_score", ylabel=f"Test {metric_name(summary)}", percent=is_share(summary), ax=ax)
 
 
 def curves(
@@ -31,11 +39,14 @@ def curves(
     title: str | None = None,
     xlabel: str | None = None,
     ylabel: str | None = None,
+    percent: bool = True,
+    ax: Axes | None = None,
 ) -> Figure:
     """Each method's mean of `y` against `x`, in a band of one standard deviation over repeats.
 
     `published` maps a method to its {x: score}, drawn dashed in the method's colour.
-    Objectives of different kinds cannot be compared, so each kind gets a panel.
+    Objectives of different kinds cannot be compared, so each kind gets a panel. `ax`, if it is given, takes the first
+    panel. `percent` shows a score as a percentage.
     """
     published = published or {}
     styles = _method_styles([*table["method"], *published])
@@ -47,13 +58,17 @@ def curves(
     legend = [legend_entry(name, **styles[name]) for name in dict.fromkeys([*table["method"], *published])]
     if published:
         legend.append(legend_entry("published", color="0.3", **_PUBLISHED))
-    figure, all_axes = new_sheet(
-        [title or "", *[""] * (len(panels) - 1)],
-        panel_height=3.2 if len(panels) == 1 else 2.3,
-        margins=Margins(top=0.35 if title else 0.2),
-        legend=legend,
-    )
-    for axes, (label, rows) in zip(all_axes, panels.items(), strict=True):
+    if ax is None:
+        figure, all_axes = new_sheet(
+            [title or "", *[""] * (len(panels) - 1)],
+            panel_height=3.2 if len(panels) == 1 else 2.3,
+            margins=Margins(top=0.35 if title else 0.2),
+            legend=legend,
+        )
+    else:
+        figure, all_axes = ax.figure.figure, [ax]
+        ax.legend(legend, [literal(entry.get_label()) for entry in legend], frameon=False)
+    for axes, (label, rows) in zip(all_axes, panels.items(), strict=False):
         grid: set[float] = set()
         for method, runs in rows.groupby("method", sort=False):
             scores = runs.groupby(x, dropna=False)[y].agg(["mean", "std"])
@@ -62,7 +77,7 @@ def curves(
             scores = pd.DataFrame({"mean": pd.Series(points).sort_index(), "std": np.nan})
             grid.update(_draw_curve(axes, method, scores, styles[method] | _PUBLISHED))
         _tick_grid(axes, np.array(sorted(grid)))
-        _finish(axes, xlabel or _axis_label(x), label, y)
+        _finish(axes, xlabel or _axis_label(x), label, percent and _is_score(y))
     return figure
 
 
@@ -72,6 +87,7 @@ def score_against_time(
     y: str = "test_accuracy",
     published: Mapping[str, tuple[float | None, float]] | None = None,
     ylabel: str | None = None,
+    percent: bool = True,
 ) -> Figure:
     """A point for each method and K: its mean of `y` against its mean time.
 
@@ -100,7 +116,7 @@ def score_against_time(
         else:
             axes.plot(times, scores, label=name, **style)
     _tick_logarithmically(axes)
-    _finish(axes, "Seconds, features and classifier together", ylabel or _axis_label(y), y)
+    _finish(axes, "Seconds, features and classifier together", ylabel or _axis_label(y), percent and _is_score(y))
     return figure
 
 
@@ -164,12 +180,16 @@ def _tick_logarithmically(axes: Axes) -> None:
     axes.xaxis.set_major_formatter("{x:g}")
 
 
-def _finish(axes: Axes, xlabel: str, ylabel: str, y: str) -> None:
+def _is_score(column: str) -> bool:
+    return column.endswith(("accuracy", "score"))
+
+
+def _finish(axes: Axes, xlabel: str, ylabel: str, in_percent: bool) -> None:
     axes.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
-    if y.endswith(("accuracy", "score")):
+    if in_percent:
         axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
         _pin_collapsed_points(axes)
 

@@ -3,8 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-METRIC_NAMES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1_macro": "macro F1"}
+# The metrics that are shares, and so are shown in percent.
+_SHARE_NAMES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1_macro": "macro F1"}
 _BASELINE_NAMES = {"raw": "raw features", "majority": "always guessing the commonest class"}
+
+
+def metric_name(summary: Mapping[str, Any]) -> str:
+    return _SHARE_NAMES.get(summary["metric"], summary["metric"])
+
+
+def is_share(summary: Mapping[str, Any]) -> bool:
+    return summary["metric"] in _SHARE_NAMES
 
 
 def is_raw(method: str) -> bool:
@@ -42,21 +51,21 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
 
 def rows_in_model(summary: Mapping[str, Any]) -> str:
     """What the saved model gives away of the training rows; empty if nothing of single rows."""
-    best = summary["best"] or {"method": ""}
-    if best.get("classifier") == "rbf":
-        held = "training rows" if is_raw(best["method"]) else "the features of training rows"
-        return f"It holds {held}, as the RBF SVM's support vectors: share it as you would the data."
-    if summary.get("methods", {}).get(best["method"], {}).get("Dictionary.atoms") == "random":
-        return "It holds training rows or patches of them, as its atoms: share it as you would the data."
-    return ""
+    held = {"rows": "training rows, or parts of them", "features": "the features of training rows"}
+    holds = summary.get("model_holds")
+    return f"It holds {held[holds]}: share it as you would the data." if holds else ""
+
+
+def _score(value: float, summary: Mapping[str, Any]) -> str:
+    return format(value, ".1%" if is_share(summary) else ".3f")
 
 
 def _test_score(summary: Mapping[str, Any]) -> str:
     best = summary["best"]
-    sentence = f"Test {METRIC_NAMES[summary['metric']]} is {best['test_score']:.1%}"
+    sentence = f"Test {metric_name(summary)} is {_score(best['test_score'], summary)}"
     if best.get("test_interval"):
         low, high = best["test_interval"]
-        sentence += f" (95% interval {low:.1%} to {high:.1%})"
+        sentence += f" (95% interval {_score(low, summary)} to {_score(high, summary)})"
     if summary["repeats"] > 1:
         sentence += f", the mean over {summary['repeats']} repeats of each one's own choice"
     return sentence + "."
@@ -64,7 +73,7 @@ def _test_score(summary: Mapping[str, Any]) -> str:
 
 def _baselines(summary: Mapping[str, Any]) -> str:
     scores = [
-        f"{score:.1%} for {name}"
+        f"{_score(score, summary)} for {name}"
         for key, name in _BASELINE_NAMES.items()
         if (score := summary["baselines"].get(key)) is not None
     ]

@@ -5,10 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-_NUMBERS = ["val_score", "test_score", "objective", "feature_seconds", "classify_seconds", "dimension", "c"]
-_WORDS = ["status", "classifier", "objective_name", "note"]
+from jaxufl.report.sentences import is_share
 
-TEXT_HEADINGS = {"Method", "Status", "Objective kind", "Classifier", "Note"}
+_NUMBERS = ["val_score", "test_score", "objective", "feature_seconds", "classify_seconds", "dimension", "c"]
+_WORDS = ["status", "classifier", "objective_name", "note", "setting"]
+
+TEXT_HEADINGS = {"Method", "Status", "Objective kind", "Classifier", "Setting", "Note"}
 
 
 def total_seconds(table: pd.DataFrame) -> pd.Series:
@@ -24,10 +26,11 @@ def in_every_repeat(table: pd.DataFrame) -> pd.DataFrame:
 def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
     """Cells of text under their headings, without empty columns; the index is True at the chosen row."""
     table = table.reindex(columns=["method", "k", *_NUMBERS, *_WORDS]).astype(dict.fromkeys(_NUMBERS, float))
+    factor, spec, unit = (100, ".2f", " %") if is_share(summary) else (1, ".4f", "")
     table = table.assign(
         seconds=total_seconds(table),
-        val_score=100 * table["val_score"],
-        test_score=100 * table["test_score"],
+        val_score=factor * table["val_score"],
+        test_score=factor * table["test_score"],
         status=table["status"].mask(table["status"] == "ok"),
         order=pd.factorize(table["method"])[0],
     )
@@ -40,8 +43,8 @@ def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
         return ["" if pd.isna(mean) else format(mean, spec) for mean in means[column]]
 
     def scores(column: str) -> list[str]:
-        pairs = zip(numbers(column, ".2f"), spreads[column], strict=True)
-        return [mean if pd.isna(spread) else f"{mean} ± {spread:.2f}" for mean, spread in pairs]
+        pairs = zip(numbers(column, spec), spreads[column], strict=True)
+        return [mean if pd.isna(spread) else f"{mean} ± {spread:{spec}}" for mean, spread in pairs]
 
     def distinct(column: str, spec: str = "") -> list[str]:
         found = groups[column].unique() if keys else []
@@ -52,8 +55,8 @@ def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
     cells = {
         "Method": [str(method) for method, _ in keys],
         "K": [str(int(k)) for _, k in keys],
-        "Validation %": scores("val_score"),
-        "Test %": scores("test_score"),
+        f"Validation{unit}": scores("val_score"),
+        f"Test{unit}": scores("test_score"),
         "Seconds": numbers("seconds", ".2f"),
         "Status": [", ".join(filter(None, pair)) for pair in zip(distinct("status"), partial, strict=True)],
         "Objective": numbers("objective", ".4g"),
@@ -61,6 +64,7 @@ def readable(table: pd.DataFrame, summary: Mapping[str, Any]) -> pd.DataFrame:
         "Dimension": numbers("dimension", ".0f"),
         "Classifier": distinct("classifier"),
         "C": distinct("c", "g"),
+        "Setting": distinct("setting"),
         "Note": distinct("note"),
     }
     best = summary["best"]

@@ -17,7 +17,7 @@ __all__ = ["answer", "results_table", "rows_in_model"]
 def results_table(table: pd.DataFrame, summary: Mapping[str, Any]) -> Table:
     """A row for each method and K, with the mean and standard deviation over repeats."""
     cells = readable(table, summary)
-    scores = ["Validation %", "Test %"] if "Test %" in cells else ["Objective", "Objective kind"]
+    scores = list(cells.filter(regex="^(Validation|Test)")) or ["Objective", "Objective kind"]
     cells = cells.filter(["Method", "K", *scores, "Seconds", "Status"])
 
     caption = "* chosen" if cells.index.any() else None

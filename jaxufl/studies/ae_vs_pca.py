@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from jaxufl import data
-from jaxufl.estimators.named import Autoencoder
-from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.engine.candidate import Candidate
+from jaxufl.estimators import Autoencoder
+from jaxufl.probes.libsvm import LinearSVC
 from jaxufl.studies.protocol import Findings, percentages, run_protocol
-from jaxufl.sweeps.candidates import Candidate, at_each_k
+from jaxufl.sweeps.candidates import at_each_k
 from jaxufl.sweeps.methods import METHODS, Method
 from jaxufl.sweeps.run import Observer
-from jaxufl.sweeps.trial import Sizes
+from jaxufl.tasks.trial import Sizes
 
 KS = range(10, 151, 10)
 _PCA = [
@@ -90,15 +91,12 @@ def run(
         train, test = (generator.permutation(np.flatnonzero(part & (dataset.y >= 0))) for part in (~is_test, is_test))
         return data.Split(train[:n_unlabeled], train[:n_labeled], test[:n_test], folds=(), held_out=False)
 
-    def design(sizes: Sizes) -> list[list[Candidate]]:
+    def design(sizes: Sizes) -> list[Candidate]:
         methods = {"pca": METHODS["pca"], "dae": Method("the post's autoencoder", (POST_AUTOENCODER,))}
-        fixed = {"svm": SVMSettings("svc", "none"), "cs": (1.0,)}
         return [
-            [
-                dataclasses.replace(candidate, learns_from_all=fair_pca or name == "dae", **fixed)  # type: ignore[arg-type]
-                for candidate in at_each_k(name, method, ks, sizes)[0]
-            ]
+            dataclasses.replace(candidate, learns_from_all=fair_pca or method is methods["dae"])
             for name, method in methods.items()
+            for candidate in at_each_k(name, method, ks, sizes, LinearSVC("none", cs=(1.0,)))[0]
         ]
 
     identity = {"study": "ae_vs_pca", "row counts": [n_unlabeled, n_labeled, n_test]}

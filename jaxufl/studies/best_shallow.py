@@ -1,19 +1,20 @@
 """The best CIFAR-10 accuracy for the time, with no labels used below a linear classifier."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from jaxufl import data
-from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.engine.candidate import Candidate
+from jaxufl.probes.squared_hinge import SquaredHinge
 from jaxufl.studies.protocol import Findings, first_rows, run_protocol
-from jaxufl.sweeps.candidates import Candidate, at_each_k, variants
+from jaxufl.sweeps.candidates import at_each_k
 from jaxufl.sweeps.defaults import TWO_LAYERS
 from jaxufl.sweeps.methods import METHODS
 from jaxufl.sweeps.run import Observer
-from jaxufl.sweeps.trial import Sizes
+from jaxufl.sweeps.variants import variants
+from jaxufl.tasks.trial import Sizes
 
 # Each recipe's K, and its settings of mirrored `omp` on patches.
 RECIPES: dict[str, tuple[int, dict]] = {
@@ -49,7 +50,7 @@ def run(
     done = run_protocol(
         dataset,
         lambda repeat, seed: first_rows(dataset, n_train, True, repeat, seed),
-        lambda sizes: [_candidates(name, sizes) for name in recipes],
+        lambda sizes: [each for name in recipes for each in _candidates(name, sizes)],
         identity={"study": "best_shallow", "n_train": n_train},
         repeats=repeats,
         seed=seed,
@@ -63,8 +64,7 @@ def run(
 def _candidates(name: str, sizes: Sizes) -> list[Candidate]:
     k, settings = RECIPES[name]
     ((_, method),) = variants({name: METHODS["omp"]}, settings | {"mirror": True}, settings["patch"])
-    svm = SVMSettings("linear_svm", "columns")
-    return [dataclasses.replace(each, svm=svm) for each in at_each_k(name, method, [k], sizes)[0]]
+    return at_each_k(name, method, [k], sizes, SquaredHinge("columns"))[0]
 
 
 def _findings(rows: pd.DataFrame, data_name: str) -> Findings:

@@ -1,22 +1,25 @@
 """Fisher analysis on stacked autoencoders, after Chen, Wu and Fan (2017)."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from jaxufl import data
-from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.engine.candidate import Candidate
+from jaxufl.probes import probe_class
 from jaxufl.report import figures
+from jaxufl.storage.folder import RESULTS, STATE
+from jaxufl.storage.runs import read_state
 from jaxufl.studies.protocol import Findings, check_study_folder, percentages, run_protocol
-from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
-from jaxufl.sweeps.folder import RESULTS, STATE
-from jaxufl.sweeps.plan import linear_kind
+from jaxufl.sweeps.candidates import at_each_k
+from jaxufl.sweeps.defaults import linear_probe
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.store import read_state
-from jaxufl.sweeps.trial import Sizes, Trial
+from jaxufl.sweeps.variants import named_methods, variants
+from jaxufl.tasks.trial import Sizes, Trial
 
 METHODS = ("raw", "fda", "elm", "fda_elm", "sae", "sae_nn", "fda_sae", "fda_sae_nn", "fisher_sae")
 _FEATURES = 100
@@ -87,7 +90,7 @@ def run(
         done = run_protocol(
             dataset,
             split_for,
-            lambda sizes, problem=problem: list(_design(study, problem, sizes)),  # type: ignore[misc]
+            lambda sizes, problem=problem: _design(study, problem, sizes),  # type: ignore[misc]
             identity={"study": f"fda_sae {study}", "test_fraction": problem.test_fraction},
             repeats=repeats,
             seed=seed,
@@ -109,18 +112,18 @@ def run(
     return Findings(rows, tables | (_times(rows) if study == "tables" else {}), drawn)
 
 
-def _design(study: str, problem: Problem, sizes: Sizes) -> Iterator[list[Candidate]]:
+def _design(study: str, problem: Problem, sizes: Sizes) -> list[Candidate]:
     if study == "depth":
         methods = list(variants(named_methods(["fda_sae", "fda_sae_nn"]), _DEPTHS))
     else:
         unregularised = next(variants(named_methods(["fda"]), {"shrinkage": 0.0}))[1]
         methods = [*named_methods(METHODS).items(), ("fda[shrinkage=0]", unregularised)]
-    candidates = [
-        at_each_k(label, method, [problem.elm_units if label.endswith("elm") else _FEATURES], sizes)[0][0]
+    width = max(math.prod(sizes.row_shape), _FEATURES) if study == "tables" else sizes.n_classes
+    probe = probe_class(linear_probe(sizes, width))(cs=(_C,))
+    return [
+        at_each_k(label, method, [problem.elm_units if label.endswith("elm") else _FEATURES], sizes, probe)[0][0]
         for label, method in methods
     ]
-    svm = SVMSettings(linear_kind(candidates, sizes))
-    return ([dataclasses.replace(candidate, svm=svm, cs=(_C,))] for candidate in candidates)
 
 
 def _times(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

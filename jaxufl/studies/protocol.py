@@ -9,22 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jaxufl.compute.threads import Pool
+from jaxufl.compute.executor import shared_executor
 from jaxufl.data import Dataset, Split, make_split, write_csv
-from jaxufl.sweeps import costs
-from jaxufl.sweeps.candidates import Candidate
-from jaxufl.sweeps.folder import STATE, check_folder, locked
+from jaxufl.engine import costs
+from jaxufl.engine.candidate import Candidate
+from jaxufl.storage.folder import STATE, check_folder, locked
+from jaxufl.storage.runs import open_state, upgrade_notes
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.store import open_state, upgrade_notes
-from jaxufl.sweeps.trial import Sizes, Trial
+from jaxufl.sweeps.search import Grid
+from jaxufl.tasks import task_for
+from jaxufl.tasks.trial import Sizes, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# From the sizes of the data to each method's candidates.
-Design = Callable[[Sizes], Sequence[Sequence[Candidate]]]
+# From the sizes of the data to the candidates.
+Design = Callable[[Sizes], Sequence[Candidate]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,18 +79,18 @@ def run_protocol(
     def trial_of(repeat: int) -> Trial:
         return Trial(dataset, split_for(repeat, options.seed_of(repeat)), repeat, options.seed_of(repeat))
 
-    sizes = trial_of(0).sizes
-    plan = Plan([[rung] for rung in design(sizes)], sizes, overlap=overlap)
+    first = trial_of(0)
+    plan = Plan(Grid(design(first.sizes)), first.sizes, overlap=overlap)
     costs.check_memory(plan.candidates, plan.sizes)
     check_folder(out, dataset.sources)
-    with locked(out), Pool(1) as background:
+    with locked(out), shared_executor() as background:
         state = open_state(out, {"data set": dataset.fingerprint, "seed": seed, **identity})
-        run = Run(out, state, plan, "accuracy")
+        run = Run(out, state, plan, task_for(first, "accuracy"))
         observer.planned(plan, repeats, upgrade_notes(out, state))
         # Matplotlib takes half a second to import, which is better spent while the rows are computed.
         background.submit(importlib.import_module, "jaxufl.report.figures")
-        with run.store:
-            run.complete(trial_of, repeats, observer)
+        run.store.begin()
+        run.complete(lambda repeat: trial_of(repeat) if repeat else first, repeats, observer)
     run.check_some_row_succeeded()
     return run
 

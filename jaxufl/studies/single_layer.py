@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from jaxufl import data
-from jaxufl.estimators.svm_settings import SVMSettings
+from jaxufl.engine.candidate import Candidate
+from jaxufl.probes.squared_hinge import SquaredHinge
 from jaxufl.studies.protocol import Findings, first_rows, percentages, run_protocol
 from jaxufl.studies.single_layer_published import published
-from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
+from jaxufl.sweeps.candidates import at_each_k
 from jaxufl.sweeps.run import Observer, Run
-from jaxufl.sweeps.trial import Sizes
+from jaxufl.sweeps.variants import named_methods, variants
+from jaxufl.tasks.trial import Sizes
 
 LEARNERS = ("kmeans", "kmeans_hard", "gmm", "sparse_ae", "rbm")
 _PATCH = 6
@@ -71,10 +73,10 @@ def run(
     validate = len(weights) > 1 or any(isinstance(value, list) and len(value) > 1 for value in settings.values())
     points: dict[str, dict[str, Any]] = {}
 
-    def design(sizes: Sizes) -> list[list[Candidate]]:
-        rungs, chosen = [], named_methods(methods or plan.learners)
+    def design(sizes: Sizes) -> list[Candidate]:
+        candidates, chosen = [], named_methods(methods or plan.learners)
         n_patches = min(_PATCHES_AN_IMAGE * sizes.n_learn, _MOST_PATCHES)
-        fixed = {"svm": SVMSettings("linear_svm", "coates"), "cs": tuple(each / sizes.n_labeled for each in weights)}
+        probe = SquaredHinge("coates", cs=tuple(each / sizes.n_labeled for each in weights))
         for change in plan.changes:
             common = {"n_patches": n_patches} if any(method.has_k for method in chosen.values()) else {}
             for variant, method in variants(chosen, common | settings | dict(change), _PATCH):
@@ -87,9 +89,8 @@ def run(
                 }
                 points[label] |= {name: getattr(method.steps[0], name, 1) for name in ("stride", "patch")}
                 extra = [4000] if (study, learner, ks) == ("table", "kmeans", None) else []
-                candidates = at_each_k(label, method, [*(ks or plan.ks), *extra], sizes)[0]
-                rungs.append([dataclasses.replace(each, **fixed) for each in candidates])  # type: ignore[arg-type]
-        return rungs
+                candidates += at_each_k(label, method, [*(ks or plan.ks), *extra], sizes, probe)[0]
+        return candidates
 
     done = run_protocol(
         dataset,

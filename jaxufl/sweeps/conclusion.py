@@ -1,4 +1,4 @@
-"""The end of a sweep: the chosen pipeline, its test scores by class, and the files that describe it."""
+"""The end of a sweep: the chosen pipeline, and the files that describe it."""
 
 from pathlib import Path
 from typing import Any
@@ -7,78 +7,68 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.data import atomic_path, write_csv
-from jaxufl.estimators.storage import Unsavable, save
-from jaxufl.sweeps import metrics
-from jaxufl.sweeps.folder import MODEL, RESULTS, SPLIT, SUMMARY, TEST_PREDICTIONS, VIEWS
-from jaxufl.sweeps.refit import refit_on_every_label
+from jaxufl.estimators import Raw
+from jaxufl.estimators.learner import fitted_step
+from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.storage.folder import MODEL, RESULTS, SPLIT, SUMMARY, TEST_PREDICTIONS, VIEWS
+from jaxufl.storage.models import save
+from jaxufl.storage.packing import Unsavable
+from jaxufl.storage.runs import write_json
 from jaxufl.sweeps.result import SweepResult, draw_report
 from jaxufl.sweeps.run import Run
-from jaxufl.sweeps.store import write_json
-from jaxufl.sweeps.summary import choose, summarise
-from jaxufl.sweeps.trial import Trial
+from jaxufl.sweeps.summary import summarise
 from jaxufl.sweeps.views import make_views
+from jaxufl.tasks.trial import Trial
 
 
 def conclude(run: Run, trial: Trial) -> SweepResult:
     """`trial` is the first repeat's, whose pipelines the run kept."""
-    out, summary = run.store.out, summarise(run.state, complete=True)
-    chosen = choose(run.state.listed_rows)
-    if out is not None and not chosen:
-        write_json(out / SUMMARY, summary)
-    run.check_some_row_succeeded()
-    row = chosen[0]
-    pipeline, predictions = run.pipeline(row.method, row.k), None
-    if pipeline.classifier is not None:
-        predictions = run.predictions(row.method, row.k)
-        summary["test"] = _test_scores(trial, predictions)
-        refitted = refit_on_every_label(pipeline, row, trial, run.metric)
-        pipeline, summary["refit_on_all_labels"] = refitted or pipeline, refitted is not None
-        if not pipeline.trained_classifier().converged:
-            _note(summary, "The saved model's SVM stopped before it converged: try a lower --c.")
-    result = SweepResult(run.state.table, summary, pipeline)
-    if out is not None:
-        _write_files(out, result, trial, predictions)
+    summary = summarise(run.state, complete=True)
+    key = summary["best"]["method"], summary["best"]["k"]
+    scored = run.pipeline(*key)
+    conclusion = run.task.conclude(trial, scored.features, scored.classifier, run.predictions(*key))
+    best = Pipeline(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
+    summary |= {**conclusion.summary, "notes": [*summary["notes"], *conclusion.notes], "model_holds": _held_rows(best)}
+    result = SweepResult(run.state.table, summary, best)
+    if run.store.out is not None:
+        _write_files(run.store.out, result, trial, conclusion.test_table)
     return result
 
 
-def _test_scores(trial: Trial, predictions: np.ndarray) -> dict[str, Any]:
-    classes = trial.dataset.classes
-    counts = metrics.confusion(trial.y_test, predictions, len(classes))
-    return {
-        "balanced_accuracy": metrics.score("balanced_accuracy", trial.y_test, predictions),
-        "confusion": counts.tolist(),
-        "per_class": pd.DataFrame({"label": classes} | metrics.per_class(counts)).to_dict("records"),
-    }
+def _held_rows(pipeline: Pipeline) -> str | None:
+    """What the model gives away of single training rows: the "rows" or parts of them, their "features", or nothing."""
+    learners = [learner for step in pipeline.steps for learner in fitted_step(step).learners]
+    if any(getattr(getattr(learner, "model", None), "holds_rows", False) for learner in learners):
+        return "rows"
+    if pipeline.classifier is not None and pipeline.classifier.rule.holds_rows:
+        return "rows" if all(isinstance(step, Raw) for step in pipeline.steps) else "features"
+    return None
 
 
-def _write_files(out: Path, result: SweepResult, trial: Trial, predictions: np.ndarray | None) -> None:
+def _write_files(out: Path, result: SweepResult, trial: Trial, test_table: pd.DataFrame | None) -> None:
+    notes: list[Any] = result.summary["notes"]
     try:
         save(result.best, out / MODEL)
     except Unsavable as error:
         (out / MODEL).unlink(missing_ok=True)  # An earlier winner's is still under models/.
-        _note(result.summary, f"No {MODEL} was written: {error}")
-    for name, table in ({RESULTS: result.table} | _row_tables(trial, predictions)).items():
+        notes.append(f"No {MODEL} was written: {error}")
+    for name, table in ({RESULTS: result.table} | _row_tables(trial, test_table)).items():
         try:
             write_csv(table, out / name)
         except PermissionError:  # On Windows, a file that is open in Excel cannot be replaced.
-            _note(result.summary, f"{name} is open in another program and is out of date: close it, and sweep again.")
+            notes.append(f"{name} is open in another program and is out of date: close it, and sweep again.")
     with atomic_path(out / VIEWS) as temporary:
         np.savez(temporary, **make_views(result.best, trial))  # type: ignore[arg-type]
     write_json(out / SUMMARY, result.summary)
     draw_report(out)
 
 
-def _row_tables(trial: Trial, predictions: np.ndarray | None) -> dict[str, pd.DataFrame]:
+def _row_tables(trial: Trial, test_table: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
     dataset, split = trial.dataset, trial.split
     names = pd.DataFrame({"row": np.arange(len(dataset.x))} | ({} if dataset.ids is None else {"id": dataset.ids}))
     parts = np.full(len(dataset.x), "unused", object)
     parts[split.learn], parts[split.labeled], parts[split.test] = "unlabeled", "train", "test"
     tables = {SPLIT: names.assign(part=parts)}
-    if predictions is not None:
-        labels = {"label": dataset.classes[trial.y_test], "prediction": dataset.classes[predictions]}
-        tables[TEST_PREDICTIONS] = names.iloc[split.test].assign(**labels)
+    if test_table is not None:
+        tables[TEST_PREDICTIONS] = names.iloc[split.test].reset_index(drop=True).join(test_table)
     return tables
-
-
-def _note(summary: dict[str, Any], note: str) -> None:
-    summary["notes"] = [*summary["notes"], note]

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from jaxufl.estimators.named import (
+from jaxufl.estimators import (
     ELM,
     FDA,
     PCA,
@@ -16,22 +16,30 @@ from jaxufl.estimators.named import (
     Raw,
     StackedAutoencoder,
 )
-from jaxufl.estimators.together import Transformer
+from jaxufl.estimators.features import as_transformer
 
 
 @dataclasses.dataclass(frozen=True)
 class Method:
-    """Transformers in order. The first takes K; any others are fitted on its features of the labelled rows.
+    """Transformers in order. The first takes K; each later one is fitted on the features of those before it.
 
     Attributes:
+        description: a few words for `jaxufl methods`.
+        steps: jaxufl's estimators, models or steps, or scikit-learn transformers.
         on_patches: the settings, of the first step or of `PatchFeatures`, that change with `--patch`.
         has_k: False for a method that has one size and no convolutional form.
+
+    Example:
+        >>> clusters_of_components = Method("PCA, then k-means", (PCA(), KMeans(20)))
     """
 
     description: str
-    steps: tuple[Transformer, ...]
+    steps: tuple[Any, ...]
     on_patches: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     has_k: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "steps", tuple(map(as_transformer, self.steps)))
 
 
 _CLUSTERS = {"init": "gaussian"}
@@ -72,7 +80,7 @@ METHODS = {
 }
 
 
-def settings_of(transformer: Transformer) -> dict[str, Any]:
+def settings_of(transformer: Any) -> dict[str, Any]:
     """The settings that a user may change; the sweep itself sets the others."""
     own = ("n_components", "random_state", "learner", "image_shape")
     return {name: value for name, value in transformer.get_params(deep=False).items() if name not in own}

@@ -3,44 +3,26 @@
 import dataclasses
 import numbers
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from jaxufl.estimators.svm_settings import Kind
+from jaxufl.probes import PROBES
 
-CLASSIFIERS = get_args(Kind)
-METRICS = ("accuracy", "balanced_accuracy", "f1_macro")
 SPLITS = ("random", "blocks", "rows")
 _LEAST_MEMORY = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True)
 class SweepOptions:
-    """Each field is a keyword of `jaxufl.sweep` and a flag of the same name (`settings` is `--set`).
-
-    Attributes:
-        methods: method names, (name, transformer) pairs, or a dict of names to transformers.
-        ks: the numbers of features to try. Without `methods` and `ks` the sweep makes its own plan.
-        patch: the side of a patch, or a list of them; makes the methods convolutional.
-        settings: estimator settings, as "name", "method.name" or "patch.name". A list makes a variant of each value.
-        classifier: one of `CLASSIFIERS`; by default "svc" up to a size, and "linear_svm" beyond it.
-        c: the values of the SVM's C to choose among.
-        metric: one of `METRICS`; by default accuracy, or balanced accuracy where classes are uneven.
-        n_labeled: how many training labels to use, those for validation included.
-        repeats: how often to draw seeds and splits anew; by default 1, or 3 with few test rows.
-        split: "blocks" keeps neighbours in time on one side of every split. "rows" keeps only groups together, and
-            looks for neither copies nor an order in time.
-        time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
-        memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
-    """
+    """Each field is a flag of the same name (`settings` is `--set`), and a keyword that `jaxufl.sweep` describes."""
 
     methods: Sequence[Any] | Mapping[str, Any] | None = None
     ks: Sequence[int] | None = None
     patch: int | Sequence[int] | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    classifier: Kind | None = None
+    classifier: Any = None
     c: Sequence[float] | None = None
-    metric: str | None = None
+    metric: str | Callable | None = None
     n_labeled: int | None = None
     repeats: int | None = None
     seed: int = 0
@@ -53,14 +35,13 @@ class SweepOptions:
         for name in ("ks", "patch", "c", "methods"):
             value = getattr(self, name)
             if value is not None and not isinstance(value, Mapping):
-                object.__setattr__(
-                    self, name, list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-                )
+                is_many = isinstance(value, Iterable) and not isinstance(value, str)
+                object.__setattr__(self, name, list(value) if is_many else [value])
             if value is not None and not len(getattr(self, name)):
                 raise ValueError(f"{name} is empty.")
-        for name, choices in {"classifier": CLASSIFIERS, "metric": METRICS, "split": SPLITS}.items():
-            if getattr(self, name) not in (None, *choices):
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        if self.split not in SPLITS:
+            raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {self.split!r}.")
+        self._check_classifier()
         counts = {"ks": self.ks or [], "n_labeled": [self.n_labeled], "repeats": [self.repeats]}
         for name, values in counts.items():
             if not all(value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values):
@@ -71,6 +52,14 @@ class SweepOptions:
             raise ValueError(f"seed must be a whole number from 0 to 2^32 - 1, not {self.seed!r}.")
         if self.memory_bytes is not None and self.memory_bytes < _LEAST_MEMORY:
             raise ValueError(f"memory_limit takes a size of at least 1MB, such as 4GB, not {self.memory_limit!r}.")
+
+    def _check_classifier(self) -> None:
+        given = self.classifier
+        is_estimator = hasattr(given, "fit") and hasattr(given, "predict") and not isinstance(given, type)
+        if not (is_estimator or given in (None, *PROBES)):
+            raise ValueError(f"classifier must be {', '.join(PROBES)} or a scikit-learn classifier, not {given!r}.")
+        if is_estimator and self.c and "C" not in given.get_params():
+            raise ValueError(f"c was given, but {type(given).__name__} has no parameter C.")
 
     @property
     def memory_bytes(self) -> int | None:

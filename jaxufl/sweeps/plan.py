@@ -1,144 +1,160 @@
-"""Which candidates to run, and in what order: the full grid that was asked for, or a race under a budget."""
+"""From the user's options to a search: the full grid that was asked for, or a race under a budget."""
 
 import bisect
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jaxufl.compute.groups import grouped
-from jaxufl.estimators.patch_features import PatchFeatures
-from jaxufl.estimators.svm_settings import LIBSVM_MOST_CLASSES, Kind, SVMSettings
-from jaxufl.sweeps import costs
-from jaxufl.sweeps.candidates import Candidate, at_each_k, named_methods, variants
-from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, Entry, default_entries
-from jaxufl.sweeps.methods import METHODS
+from jaxufl.engine import costs
+from jaxufl.engine.candidate import Candidate
+from jaxufl.estimators import PatchFeatures
+from jaxufl.probes import PROBES, probe_class
+from jaxufl.probes.base import Probe
+from jaxufl.probes.foreign import ForeignProbe
+from jaxufl.sweeps.candidates import at_each_k
+from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, Entry, default_entries, linear_probe
+from jaxufl.sweeps.methods import METHODS, Method
+from jaxufl.sweeps.names import parse_name
 from jaxufl.sweeps.options import SweepOptions
-from jaxufl.sweeps.rows import Row
-from jaxufl.sweeps.trial import Sizes
+from jaxufl.sweeps.search import Finished, Grid, Race, Stages
+from jaxufl.sweeps.variants import named_methods, variants
+from jaxufl.tasks.base import Task
+from jaxufl.tasks.trial import Sizes
 
-Rung = Sequence[Candidate]
-Ladder = Sequence[Rung]
-
-# libsvm's time grows with the square of the rows.
-LIBSVM_MOST_ROWS = 10_000
-LIBSVM_MOST_VALUES = 10_000_000
 _RACE_BYTES_A_SECOND = 10_000_000
-_HOPELESS_ERROR_RATIO = 1.5
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """A ladder for each method, whose rungs hold ever larger K.
+    """What a sweep will run on each repeat.
 
     Attributes:
-        budget: the estimated seconds that a repeat may take. Without one, every rung is run.
-        baseline: the raw features, for comparison, where they are not among the ladders.
-        overlap: whether learning and SVMs may run side by side, at the price of blurring their times.
+        baseline: candidates that are run for comparison, but are not listed and cannot win.
         carried: the candidates of an older run in the same folder, which are run whatever the budget.
+        overlap: whether learning and probes may run side by side, at the price of blurring their times.
     """
 
-    ladders: Sequence[Ladder]
+    search: Grid | Race
     sizes: Sizes
-    budget: float | None = None
     baseline: Sequence[Candidate] = ()
+    carried: Sequence[Candidate] = ()
     notes: Sequence[str] = ()
     overlap: bool = True
-    carried: Sequence[Candidate] = ()
 
     @property
     def candidates(self) -> list[Candidate]:
-        return [*self.carried, *(candidate for ladder in self.ladders for rung in ladder for candidate in rung)]
+        return [*self.carried, *self.search.candidates]
 
-    def cost(self, candidates: Sequence[Candidate]) -> float:
-        return sum(costs.seconds(candidate, self.sizes) for candidate in candidates)
-
-    def rounds(self, rows: Mapping[tuple[str, int], Row]) -> Iterator[list[Candidate]]:
-        """Yields the candidates to run next. `rows` must hold their results before the next round is asked for."""
-        if self.budget is None:
-            yield [*self.candidates, *self.baseline]
-            return
-        if self.carried:
-            yield list(self.carried)
-        left, live, leader = self.budget, list(self.ladders), 0.0
-        for height in itertools.count():
-            live = self._affordable(live, height, left)
-            if not live:
-                return
-            candidates = [candidate for ladder in live for candidate in ladder[height]]
-            yield candidates
-            left -= self.cost(candidates)
-            climbs = [[_best_of(rung, rows) for rung in ladder[: height + 1]] for ladder in live]
-            leader = max(leader, *(climb[-1].val_score or 0 for climb in climbs))
-            if self.sizes.n_labeled:
-                ranked = sorted(zip(live, climbs, strict=True), key=lambda pair: -(pair[1][-1].val_score or 0))
-                live = [ladder for ladder, climb in ranked if _is_promising(climb, leader)]
-
-    def _affordable(self, ladders: Sequence[Ladder], height: int, left: float) -> list[Ladder]:
-        """The ladders that may take their next rung. After the first round, better ones reserve their whole climb."""
-        chosen: list[Ladder] = []
-        for ladder in ladders:
-            for index, rung in enumerate(ladder[height:] if height else ladder[:1]):
-                # The very first rung runs whatever it costs, so that there is always a result.
-                if self.cost(rung) > left and (height or chosen):
-                    break
-                left -= self.cost(rung)
-                chosen += [ladder] if index == 0 else []
-        return chosen
+    def next(self, rows: Finished) -> list[Candidate]:
+        """The candidates of the next round, finished ones included; none once there is nothing left to run."""
+        return [*Grid(self.carried).next(rows), *self.search.next(rows), *Grid(self.baseline).next(rows)]
 
 
-def make_plan(options: SweepOptions, sizes: Sizes, metric: str, earlier_kind: Kind | None = None) -> Plan:
-    """`earlier_kind` is the SVM of the rows that this sweep adds to, if there are any."""
-
-    def with_svm(candidates: Sequence[Candidate], kind: Kind) -> list[Candidate]:
-        scaling: Any = "columns" if isinstance(candidates[0].steps[0], PatchFeatures) else "shared"
-        svm, cs = SVMSettings(kind, scaling, balanced=metric != "accuracy"), tuple(options.c or ())
-        return [dataclasses.replace(candidate, svm=svm, cs=cs or None) for candidate in candidates]
-
-    def ladders_of(entry: Entry) -> list[Ladder]:
-        ladders, tops = [], [max(ks) for ks in entry.rungs]
-        for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
-            candidates, _ = at_each_k(entry.label(label), method, list(itertools.chain(*entry.rungs)), sizes)
-            candidates = with_svm(candidates, options.classifier or entry.classifier or linear_kind(candidates, sizes))
-            ladders.append(grouped(candidates, lambda candidate: bisect.bisect_left(tops, candidate.k)))
-        if entry.then is None:
-            return list(ladders)
-        return [[*lower, *upper] for lower, upper in zip(ladders, ladders_of(entry.then), strict=True)]
-
+def make_plan(options: SweepOptions, sizes: Sizes, task: Task, earlier_probes: Mapping[str, str] | None = None) -> Plan:
+    """`earlier_probes` names the probe of each method in the run that this sweep adds to, in the order listed."""
+    planner = _Planner(options, sizes, task)
     if options.methods is None and options.ks is None and options.patch is None and not options.settings:
-        ladders = itertools.chain(*map(ladders_of, default_entries(sizes, options.classifier is None)))
-        return Plan([_within_memory(each, sizes, options.time_budget) for each in ladders], sizes, options.time_budget)
-
-    methods = variants(named_methods(options.methods or GRID_METHODS), options.settings, options.patch)
-    grid, notes = zip(
-        *(at_each_k(label, method, options.ks or GRID_KS, sizes) for label, method in methods), strict=True
-    )
-    kind = options.classifier or earlier_kind or linear_kind(list(itertools.chain(*grid)), sizes)
-    baseline = []
-    if sizes.n_labeled and all(rung[0].label != "raw" for rung in grid):
-        baseline = at_each_k("raw", METHODS["raw"], [], sizes)[0]
-        baseline = with_svm(baseline, kind if linear_kind(baseline, sizes) == "svc" else "linear_svm")
-    return Plan([[with_svm(rung, kind)] for rung in grid], sizes, None, baseline, list(itertools.chain(*notes)))
+        return planner.race()
+    return planner.grid({label: name for label, name in (earlier_probes or {}).items() if name in PROBES})
 
 
-def linear_kind(candidates: Sequence[Candidate], sizes: Sizes) -> Kind:
-    values = sizes.n_labeled * max(map(costs.dimension, candidates))
-    small = sizes.n_labeled <= LIBSVM_MOST_ROWS and values <= LIBSVM_MOST_VALUES
-    return "svc" if small and sizes.n_classes <= LIBSVM_MOST_CLASSES else "linear_svm"
+@dataclasses.dataclass(frozen=True)
+class _Planner:
+    options: SweepOptions
+    sizes: Sizes
+    task: Task
+
+    def race(self) -> Plan:
+        entries = default_entries(self.task.name, self.sizes, self.options.classifier is None)
+        budget = self.options.time_budget
+
+        def within_memory(stages: Stages) -> Stages:
+            """Leaves out the later stages whose features are too large for the budget."""
+            most = _RACE_BYTES_A_SECOND * budget
+            return [
+                stages[0],
+                *(each for each in stages[1:] if costs.estimate(each[-1], self.sizes).peak_bytes <= most),
+            ]
+
+        methods = [within_memory(stages) for entry in entries for stages in self._stages_of(entry)]
+        return Plan(Race(methods, self.sizes, self.task, budget), self.sizes)
+
+    def grid(self, earlier_probes: Mapping[str, str]) -> Plan:
+        options, (methods, own_probes) = self.options, self._named_methods()
+        made = [
+            self._at_each_k(label, method, options.ks or GRID_KS)
+            for label, method in variants(methods, options.settings, options.patch)
+        ]
+        candidates, notes = (list(itertools.chain(*parts)) for parts in zip(*made, strict=True))
+        # The probes are different models, so a grid keeps to one, unless a method's name says otherwise.
+        common = next(iter(earlier_probes.values()), None) or self._linear_probe(candidates)
+        chosen = {**own_probes, **earlier_probes}
+        candidates = [self._with_probe(each, self._asked_or(chosen.get(each.label) or common)) for each in candidates]
+        baseline: list[Candidate] = []
+        if self.task.baseline and all(each.label != self.task.baseline for each in candidates):
+            (raw,), _ = self._at_each_k(self.task.baseline, METHODS[self.task.baseline], [])
+            name = linear_probe(self.sizes, self._width([raw]), if_small=self._asked_or(common))
+            baseline = [self._with_probe(raw, name)]
+        return Plan(Grid(candidates), self.sizes, baseline, notes=notes)
+
+    def _stages_of(self, entry: Entry) -> list[Stages]:
+        """One for each of the entry's variants."""
+        found, tops = [], [max(ks) for ks in entry.stages]
+        for label, method in _variants_of(entry):
+            candidates, _ = self._at_each_k(label, method, list(itertools.chain(*entry.stages)))
+            probe = self._asked_or(entry.probe or self._linear_probe(candidates))
+            candidates = [self._with_probe(each, probe) for each in candidates]
+            found.append(grouped(candidates, lambda candidate: bisect.bisect_left(tops, candidate.k)))
+        if entry.then is None:
+            return list(found)
+        return [[*lower, *upper] for lower, upper in zip(found, self._stages_of(entry.then), strict=True)]
+
+    def _named_methods(self) -> tuple[dict[str, Method], dict[str, str | None]]:
+        """The methods that were asked for, and the probe of each whose name, as a report prints it, implies one."""
+        given = self.options.methods or GRID_METHODS
+        methods, probes = [], {}
+        for entry in given.items() if isinstance(given, Mapping) else given:
+            if isinstance(entry, str) and "[" in entry:
+                method, probes[entry] = self._printed_method(entry)
+                entry = entry, method
+            methods.append(entry)
+        return named_methods(methods), probes
+
+    def _printed_method(self, label: str) -> tuple[Method, str | None]:
+        entries = [] if self.options.patch else default_entries(self.task.name, self.sizes, True)
+        for entry in (each for first in entries for each in (first, first.then) if each is not None):
+            if method := dict(_variants_of(entry)).get(label):  # It has the settings that the default plan gives it.
+                return method, entry.probe
+        name = parse_name(label)
+        if unknown := [tag for tag in name.tags if tag not in PROBES]:
+            raise ValueError(f"In {label}, [{unknown[0]}] is not a setting, a classifier or part of this data's plan.")
+        patch = name.settings.pop("patch", None) or self.options.patch
+        _, method = next(variants(named_methods([name.method]), name.settings, patch))
+        return method, next(iter(name.tags), None)
+
+    def _at_each_k(self, label: str, method: Method, ks: Sequence[int]) -> tuple[list[Candidate], list[str]]:
+        return at_each_k(label, method, ks, self.sizes, Probe())
+
+    def _with_probe(self, candidate: Candidate, probe: Any) -> Candidate:
+        """`probe` is a name or a scikit-learn classifier."""
+        scaling: Any = "columns" if isinstance(candidate.transformers[0], PatchFeatures) else "shared"
+        settings = scaling, self.task.weighs_classes, tuple(self.options.c or ()) or None
+        made = probe_class(probe)(*settings) if isinstance(probe, str) else ForeignProbe(*settings, probe)
+        return dataclasses.replace(candidate, probe=made)
+
+    def _asked_or(self, name: str) -> Any:
+        return name if self.options.classifier is None else self.options.classifier  # An unfitted forest has no truth.
+
+    def _linear_probe(self, candidates: Sequence[Candidate]) -> str:
+        return linear_probe(self.sizes, self._width(candidates))
+
+    def _width(self, candidates: Sequence[Candidate]) -> int:
+        return max(math.prod(costs.step_cost(each.step, self.sizes).output) for each in candidates)
 
 
-def _within_memory(ladder: Ladder, sizes: Sizes, budget: float) -> Ladder:
-    """Leaves out the later rungs whose features are too large for the budget."""
-    first, *later = ladder
-    return [first, *(rung for rung in later if costs.peak_bytes(rung[-1], sizes) <= _RACE_BYTES_A_SECOND * budget)]
-
-
-def _best_of(rung: Rung, rows: Mapping[tuple[str, int], Row]) -> Row:
-    return max((rows[candidate.label, candidate.k] for candidate in rung), key=lambda row: row.val_score or 0)
-
-
-def _is_promising(climb: Sequence[Row], leader: float) -> bool:
-    """Whether a method's last rung improved on those below, and its error is not far above the leader's."""
-    *earlier, score = (row.val_score or 0 for row in climb)
-    near = 1 - score <= _HOPELESS_ERROR_RATIO * (1 - leader) + (climb[-1].val_stderr or 0)
-    return near and score > max(earlier, default=0)
+def _variants_of(entry: Entry) -> Iterator[tuple[str, Method]]:
+    for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
+        yield f"{label}[{entry.tag}]" if entry.tag else label, method

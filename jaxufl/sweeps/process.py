@@ -5,7 +5,7 @@ import warnings
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from jaxufl.compute.threads import SharedSetting
+from jaxufl.compute.executor import SharedSetting
 
 # A row records whether its SVM converged. Restoring the filters also undoes what libraries' own `catch_warnings`
 # blocks leave behind when they overlap in threads.

@@ -10,11 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxufl.compute.groups import grouped
-from jaxufl.sweeps import costs
-from jaxufl.sweeps.candidates import Candidate
+from jaxufl.engine import costs
+from jaxufl.engine.candidate import Candidate
 from jaxufl.sweeps.plan import Plan
-from jaxufl.sweeps.rows import Row
 from jaxufl.sweeps.run import Observer
+from jaxufl.sweeps.search import total_seconds
+from jaxufl.tasks.rows import Row
 
 
 class Progress(Observer):
@@ -26,7 +27,7 @@ class Progress(Observer):
             rich.progress.TimeElapsedColumn(),
         )
         self._bar = rich.progress.Progress(
-            *columns, console=self.console, transient=True, refresh_per_second=2, disable=not self._is_live
+            *columns, console=self.console, transient=True, auto_refresh=False, disable=not self._is_live
         )
         self._task, self._total = self._bar.add_task("", total=None), 0
 
@@ -62,17 +63,21 @@ class Progress(Observer):
             self.say(note)
         table = Table("Plan", "K", "Classifier", "Seconds", "Memory, GB", box=box.SIMPLE_HEAD, pad_edge=False)
         for rows in grouped(plan.candidates, lambda candidate: candidate.label):
-            memory = max(costs.peak_bytes(candidate, sizes) for candidate in rows) / 1e9
-            ks, kind = ", ".join(str(row.k) for row in rows), rows[0].svm.kind if sizes.n_labeled else ""
+            memory = max(costs.estimate(candidate, sizes).peak_bytes for candidate in rows) / 1e9
+            ks, kind = ", ".join(str(row.k) for row in rows), rows[0].probe.name if sizes.n_labeled else ""
             table.add_row(
-                Text(self._printable(rows[0].label)), ks, kind, f"{repeats * plan.cost(rows):,.0f}", f"{memory:.2f}"
+                Text(self._printable(rows[0].label)),
+                ks,
+                kind,
+                f"{repeats * total_seconds(rows, sizes):,.0f}",
+                f"{memory:.2f}",
             )
         self.console.print(table)
-        total = plan.cost([*plan.candidates, *plan.baseline])
-        if plan.budget is None:
+        total = total_seconds([*plan.candidates, *plan.baseline], sizes)
+        if plan.search.budget is None:
             self.console.print(f"Estimated time on two cores: {repeats * total:,.0f} s.")
         else:
-            most = repeats * min(total, plan.budget)
+            most = repeats * min(total, plan.search.budget)
             self.console.print(
                 f"Methods that fall behind are dropped. Estimated time on two cores: up to {most:,.0f} s."
             )
@@ -83,7 +88,7 @@ class Progress(Observer):
         self._bar.start()
 
     def finished(self, row: Row) -> None:
-        self._bar.advance(self._task)
+        self._bar.update(self._task, advance=1, refresh=True)
         if row.status == "failed":
             self.say(f"{row.method} failed at K = {row.k}: {row.note}")
         elif not self._is_live:  # A log has no bar, so it gets a line a row.

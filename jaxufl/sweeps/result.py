@@ -3,22 +3,23 @@
 import base64
 import dataclasses
 import html
-import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from jaxufl.report.sentences import METRIC_NAMES, answer
-from jaxufl.sweeps.folder import SUMMARY, VIEWS, reading_run_file
-from jaxufl.sweeps.store import read_state
+from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.report.sentences import answer
+from jaxufl.storage.folder import VIEWS, reading_run_file
+from jaxufl.storage.models import load
+from jaxufl.storage.runs import read_state, read_summary
 from jaxufl.sweeps.summary import summarise
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from jaxufl.estimators.pipeline import Pipeline
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,16 +34,17 @@ class SweepResult:
 
     table: pd.DataFrame
     summary: dict[str, Any]
-    best: "Pipeline"
+    best: Pipeline
 
-    def plot(self) -> "Figure":
-        """The test score against K or, with no labels, each method's own objective."""
-        from jaxufl.report import figures, tables  # Matplotlib takes half a second to import.
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draws the test score against K or, with no labels, the objective, and returns the figure.
 
-        table = tables.in_every_repeat(self.table)
-        if self.summary["best"]["test_score"] is None:
-            return figures.curves(table, y="objective")
-        return figures.curves(table, y="test_score", ylabel=f"Test {METRIC_NAMES[self.summary['metric']]}")
+        Args:
+            ax: Matplotlib axes to draw on; by default those of a new figure.
+        """
+        from jaxufl.report.plots import result_curves  # Matplotlib takes half a second to import.
+
+        return result_curves(self.table, self.summary, ax)
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary["data"]["description"], *answer(self.summary), *self.summary["notes"]])
@@ -56,6 +58,19 @@ class SweepResult:
         return f'{text}<img alt="The score against K" src="data:image/png;base64,{image}">{table}'
 
 
+def load_result(folder: str | os.PathLike) -> SweepResult:
+    """Reads a finished run as the result that its sweep returned.
+
+    Args:
+        folder: the run's folder, as given to `out`.
+    """
+    out = Path(folder).expanduser()
+    state, summary = read_state(out), read_summary(out)
+    if summary is None:
+        raise ValueError(f"The run in {out} is unfinished. Run its sweep again to finish it.")
+    return SweepResult(state.table, summary, load(out))
+
+
 def draw_report(out: Path) -> Path:
     """Writes report.html and its figures from whatever the folder holds, finished or not."""
     from jaxufl.report.page import write_report
@@ -63,12 +78,8 @@ def draw_report(out: Path) -> Path:
     state, views = read_state(out), {}
     if not state.context:
         raise ValueError(f"{out} holds a study, whose script draws its own figures.")
-    with reading_run_file(out / SUMMARY):
-        summary = json.loads((out / SUMMARY).read_bytes()) if (out / SUMMARY).exists() else {}
-        is_complete = summary.get("complete")
-    if not is_complete:
-        summary = summarise(state, complete=False)
-    elif (out / VIEWS).exists():
+    summary = read_summary(out)
+    if summary is not None and (out / VIEWS).exists():
         with reading_run_file(out / VIEWS), np.load(out / VIEWS) as archive:
             views = dict(archive)
-    return write_report(out, state.table, summary, views)
+    return write_report(out, state.table, summary or summarise(state, complete=False), views)

@@ -1,32 +1,37 @@
 """Carrying a plan out over repeats, computing only the rows that its folder lacks."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxufl.compute import devices
-from jaxufl.compute.threads import thread_map
+from jaxufl.compute import devices, hosts
+from jaxufl.compute.blocks import row_slices
+from jaxufl.compute.executor import shared_executor
 from jaxufl.data import atomic_path
+from jaxufl.engine.candidate import Candidate, Outcome
+from jaxufl.engine.evaluate import Work, evaluate
+from jaxufl.engine.graph import Graph
+from jaxufl.estimators.learner import fitted_transformers
 from jaxufl.estimators.pipeline import Pipeline
-from jaxufl.estimators.storage import Unsavable, load, save
-from jaxufl.sweeps.candidates import Candidate
-from jaxufl.sweeps.folder import reading_run_file
+from jaxufl.storage.folder import reading_run_file
+from jaxufl.storage.models import load, save
+from jaxufl.storage.packing import Unsavable
+from jaxufl.storage.runs import State, Store, check_same, row_path
+from jaxufl.sweeps import many_hosts
+from jaxufl.sweeps.candidates import describe
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.process import ONE_BLAS_THREAD, QUIET_SOLVERS
-from jaxufl.sweeps.result import SweepResult
-from jaxufl.sweeps.rows import Row
-from jaxufl.sweeps.runner import run_candidates
-from jaxufl.sweeps.scoring import Outcome
-from jaxufl.sweeps.store import State, Store, check_same, row_path
-from jaxufl.sweeps.summary import choose
-from jaxufl.sweeps.trial import Trial
+from jaxufl.tasks.base import Task
+from jaxufl.tasks.rows import Key, Row
+from jaxufl.tasks.trial import Trial
 
 
 class Observer:
-    """Hears how a run goes. This one stays silent."""
+    """Hears how a run goes, always on the thread that started it. This one stays silent."""
 
     def read(self, description: Sequence[str]) -> None: ...
 
@@ -38,90 +43,85 @@ class Observer:
 
 
 class Run:
-    def __init__(self, out: Path | None, state: State, plan: Plan, metric: str) -> None:
+    def __init__(self, out: Path | None, state: State, plan: Plan, task: Task) -> None:
         """Raises `ValueError`, and changes nothing, if `state` has rows of these methods with other settings."""
-        self.store, self.state, self.plan, self.metric = Store(out, state), state, plan, metric
-        self._kept: dict[tuple[str, int], Outcome] = {}
+        self.store, self.state, self.plan, self.task = Store(out, state), state, plan, task
+        self._candidates = {each.key: each for each in [*plan.candidates, *plan.baseline]}
+        self._unsaved: dict[tuple[str, int], tuple[Pipeline, np.ndarray | None]] = {}
+        many_hosts.check_plan(plan)
         scored = {row.method for row in state.rows.values() if row.status != "failed"}
-        for label, candidate in {each.label: each for each in [*plan.candidates, *plan.baseline]}.items():
-            settings = candidate.describe()
+        for label, candidate in {each.label: each for each in self._candidates.values()}.items():
+            settings = describe(candidate)
             if label in scored and label in state.listed:
                 check_same(state.methods[label], settings, out, f" for {label}")
             elif state.methods.get(label) != settings:
                 state.rows = {key: row for key, row in state.rows.items() if row.method != label}
             state.methods[label] = settings
-        planned = {(each.label, each.k) for each in plan.candidates}
+        self._finished: set[Key] = many_hosts.as_on_first(
+            {row.key for row in state.rows.values() if self._is_done(row)}
+        )
         for row in state.listed_rows:
-            if (row.method, row.k) not in planned and row.status != "failed" and not self._is_done(row):
+            if row.key[:2] not in self._candidates and row.status != "failed" and row.key not in self._finished:
                 raise ValueError(f"{out} has no saved model of {row.method} at K = {row.k}: list it again.")
         state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
 
     def complete(self, trial_of: Callable[[int], Trial], repeats: int, observer: Observer) -> None:
-        """Runs what is missing, with the repeats dealt among the devices. The store must have been entered."""
-        groups = devices.dealt(self._device_groups(repeats))
+        """Runs what is missing. Repeats run side by side if there are devices to deal among them.
 
-        def run_on(group: int) -> None:
-            with devices.using(groups[group]):
-                for repeat in range(group, repeats, len(groups)):
-                    self._complete_repeat(trial_of(repeat), observer)
-
-        with ONE_BLAS_THREAD, QUIET_SOLVERS:
-            thread_map(run_on, range(len(groups)))
-
-    def share_result(self, conclude: Callable[[], SweepResult]) -> SweepResult:
-        return conclude()
+        The store must have begun.
+        """
+        groups = devices.dealt(repeats if self.plan.overlap and hosts.count() == 1 else 1)
+        with ONE_BLAS_THREAD, QUIET_SOLVERS, shared_executor() as executor:
+            for part in row_slices(repeats, len(groups)):
+                trials = {repeat: trial_of(repeat) for repeat in range(repeats)[part]}
+                works = [
+                    Work(each, Graph(each.seed), (), (), on) for each, on in zip(trials.values(), groups, strict=False)
+                ]
+                while works := [work for work in map(self._next_round, works) if work.candidates]:
+                    observer.started([candidate for work in works for candidate in work.candidates])
+                    for outcome in self._evaluate(works, executor):
+                        self._record(outcome, trials[outcome.row.repeat])
+                        observer.finished(outcome.row)
 
     def check_some_row_succeeded(self) -> None:
         rows = self.state.listed_rows
-        if not choose(rows):
+        if not self.task.choose(rows):
             failed = next(row for row in rows if row.status == "failed")
             raise ValueError(f"Every method failed. {failed.method} at K = {failed.k}: {failed.note}")
 
     def pipeline(self, method: str, k: int) -> Pipeline:
         """The first repeat's fitted pipeline."""
-        return self._recall(method, k, "pipeline", ".npz", load)
+        return self._unsaved[method, k][0] if (method, k) in self._unsaved else self._read(method, k, ".npz", load)
 
-    def predictions(self, method: str, k: int) -> np.ndarray:
-        """The first repeat's class codes for the test rows."""
-        return self._recall(method, k, "predictions", ".npy", np.load)
+    def predictions(self, method: str, k: int) -> np.ndarray | None:
+        """The first repeat's predictions for the test rows, if the task makes any."""
+        if (method, k) in self._unsaved:
+            return self._unsaved[method, k][1]
+        return self._read(method, k, ".npy", np.load) if self.task.uses_probe else None
 
-    def _complete_repeat(self, trial: Trial, observer: Observer) -> None:
-        rows = {(row.method, row.k): row for row in self.state.rows.copy().values() if row.repeat == trial.repeat}
+    def _next_round(self, work: Work) -> Work:
+        rows = {key[:2]: self.state.rows[key] for key in self._finished if key[2] == work.trial.repeat}
+        among = self.plan.next(rows)
+        return work._replace(candidates=[each for each in among if each.key not in rows], among=among)
 
-        def record(outcome: Outcome) -> None:
-            self.store.add(outcome.row, lambda: self._keep(outcome))
-            rows[outcome.row.method, outcome.row.k] = outcome.row
-            observer.finished(outcome.row)
+    def _evaluate(self, works: Sequence[Work], executor: Executor) -> Iterator[Outcome]:
+        if hosts.count() > 1:
+            return many_hosts.evaluate_together(works[0], self.task, executor, self.plan.overlap)
+        return evaluate(works, self.task, executor, self.plan.overlap)
 
-        for candidates in self.plan.rounds(rows):
-            missing = self._missing(candidates, rows)
-            observer.started(missing)
-            self._compute(trial, missing, candidates, record)
+    def _record(self, outcome: Outcome, trial: Trial) -> None:
+        """The model is written before its row, so that a row in the folder always has one."""
+        row = outcome.row
+        if row.repeat == 0 and outcome.step is not None:
+            transformers = self._candidates[row.key[:2]].transformers
+            steps = fitted_transformers(transformers, outcome.step, trial.sizes.row_shape, trial.seed)
+            self._keep(
+                row, Pipeline(trial.recipe, steps, outcome.classifier, trial.dataset.classes), outcome.predictions
+            )
+        self.store.add(row)
+        self._finished.add(row.key)
 
-    def _device_groups(self, repeats: int) -> int:
-        return repeats if self.plan.overlap else 1
-
-    def _missing(self, candidates: Sequence[Candidate], rows: dict[tuple[str, int], Row]) -> list[Candidate]:
-        return [each for each in candidates if not self._is_done(rows.get((each.label, each.k)))]
-
-    def _compute(
-        self, trial: Trial, missing: Sequence[Candidate], among: Sequence[Candidate], record: Callable[[Outcome], None]
-    ) -> None:
-        run_candidates(trial, missing, among, self.metric, record, self.plan.overlap)
-
-    def _recall(self, method: str, k: int, part: str, suffix: str, read: Callable) -> Any:
-        if (method, k) in self._kept:
-            return getattr(self._kept[method, k], part)
-        assert self.store.out is not None
-        path = row_path(self.store.out, method, k).with_suffix(suffix)
-        with reading_run_file(path):
-            return read(path)
-
-    def _keep(self, outcome: Outcome) -> None:
-        """Saves a first repeat's pipeline and test predictions, or holds them if they cannot be saved."""
-        row, pipeline, predictions = outcome
-        if row.repeat > 0 or pipeline is None:
-            return
+    def _keep(self, row: Row, pipeline: Pipeline, predictions: np.ndarray | None) -> None:
         if self.store.out is not None:
             path = row_path(self.store.out, row.method, row.k)
             with contextlib.suppress(Unsavable):
@@ -131,13 +131,16 @@ class Run:
                         np.save(temporary, predictions)
                 return
             path.unlink(missing_ok=True)  # It would pass for this row's.
-        self._kept[row.method, row.k] = outcome
+        self._unsaved[row.method, row.k] = pipeline, predictions
 
-    def _is_done(self, row: Row | None) -> bool:
+    def _read(self, method: str, k: int, suffix: str, read: Callable) -> Any:
+        assert self.store.out is not None
+        with reading_run_file(path := row_path(self.store.out, method, k).with_suffix(suffix)):
+            return read(path)
+
+    def _is_done(self, row: Row) -> bool:
         """A failed row is tried again. A first repeat's row needs its files, since any row may yet be chosen."""
-        if row is None or row.status == "failed":
-            return False
-        if row.repeat > 0 or (row.method, row.k) in self._kept:
-            return True
+        if row.status == "failed" or row.repeat > 0:
+            return row.status != "failed"
         path = self.store.out and row_path(self.store.out, row.method, row.k)
-        return path is not None and path.exists() and (row.test_score is None or path.with_suffix(".npy").exists())
+        return path is not None and path.exists() and (not self.task.uses_probe or path.with_suffix(".npy").exists())

@@ -10,12 +10,16 @@ from typing import Any
 from sklearn.base import clone
 
 from jaxufl.data import Dataset
-from jaxufl.estimators.storage import load
-from jaxufl.estimators.svm_settings import SVMSettings
-from jaxufl.sweeps.candidates import Candidate
-from jaxufl.sweeps.folder import STATE
+from jaxufl.engine.candidate import Candidate
+from jaxufl.probes import probe_class
+from jaxufl.storage.folder import STATE
+from jaxufl.storage.models import load
+from jaxufl.storage.runs import RUN_VERSION, State, older_run_folder, read_state, row_path
+from jaxufl.sweeps.candidates import at_each_k, describe
+from jaxufl.sweeps.methods import Method
 from jaxufl.sweeps.plan import Plan
-from jaxufl.sweeps.store import RUN_VERSION, State, older_run_folder, read_state, row_path
+from jaxufl.tasks.base import Task
+from jaxufl.tasks.trial import Sizes
 
 DATA_KEYS = ("data set", "naming of columns and categories")
 
@@ -42,27 +46,29 @@ def read_older_run(out: Path | None, state: State) -> tuple[Path, State] | None:
     return (folder, read_state(folder)) if (folder / STATE).exists() else None
 
 
-def with_older_rows(plan: Plan, state: State, folder: Path, older: State, metric: str) -> Plan:
+def with_older_rows(plan: Plan, state: State, folder: Path, older: State, task: Task) -> Plan:
     """`plan`, with the older run's candidates that it does not list and that still lack rows."""
-    planned = {(each.label, each.k) for each in plan.candidates}
-    settings = state.methods | {each.label: each.describe() for each in plan.candidates}
+    planned = {each.key for each in plan.candidates}
+    settings = state.methods | {each.label: describe(each) for each in plan.candidates}
     missing = {row.key[:2] for row in older.listed_rows if row.key not in state.rows} - planned
     carried = [
         candidate
-        for candidate in _saved_candidates(folder, older, missing, metric)
-        if settings.get(candidate.label) in (None, candidate.describe())
+        for candidate in _saved_candidates(folder, older, missing, plan.sizes, task)
+        if settings.get(candidate.label) in (None, describe(candidate))
     ]
-    baseline = () if any(each.label == "raw" for each in carried) else plan.baseline
+    baseline = () if any(each.label == task.baseline for each in carried) else plan.baseline
     return dataclasses.replace(plan, carried=carried, baseline=baseline)
 
 
-def _saved_candidates(folder: Path, older: State, keys: set[tuple[str, int]], metric: str) -> Iterator[Candidate]:
+def _saved_candidates(
+    folder: Path, older: State, keys: set[tuple[str, int]], sizes: Sizes, task: Task
+) -> Iterator[Candidate]:
     for label, k in sorted(keys, key=lambda key: (older.listed.index(key[0]), key[1])):
         # A row with no model, or whose optimizer was an object, is computed again only if the command lists it.
         with contextlib.suppress(FileNotFoundError, ValueError):
-            steps = tuple(map(clone, load(row_path(folder, label, k)).steps))
-            for step in steps:
-                step.to_model().check()
-            recorded = older.methods[label]
-            svm = SVMSettings(recorded["kind"], recorded["scaling"], balanced=metric != "accuracy")
-            yield Candidate(label, k, steps, svm, ast.literal_eval(recorded["c"]))
+            method = Method(label, tuple(map(clone, load(row_path(folder, label, k)).steps)))
+            recorded: Any = older.methods[label]
+            probe = probe_class(recorded["kind"])(
+                recorded["scaling"], task.weighs_classes, ast.literal_eval(recorded["c"])
+            )
+            yield from at_each_k(label, method, [k], sizes, probe)[0]

@@ -5,7 +5,7 @@ import numpy as np
 from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.models.spectrum import principal_axes
-from jaxufl.sweeps.trial import Trial
+from jaxufl.tasks.trial import Trial
 
 _POINTS, _IMAGES, _FILTERS = 512, 16, 64
 

@@ -75,7 +75,7 @@ def test_the_recorded_command_repeats_the_run(tmp_path):
 def test_without_out_an_interrupted_command_goes_on_and_a_finished_one_starts_afresh(tmp_path, monkeypatch):
     arguments = ["sweep", "--data=train.csv", *QUICK]
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr("jaxufl.sweeps.api.conclude", lambda *_: sys.exit(1))
+        patch.setattr("jaxufl.sweeps.job.conclude", lambda *_: sys.exit(1))
         main(arguments)
     for folders in (1, 2):
         main(arguments)

@@ -174,3 +174,25 @@ def test_a_damaged_entry_in_our_own_cache_is_replaced(tmp_path):
         entry.write_bytes(b"cut")
     assert command("predict", "--model=run", "--data=train.csv", **own).stderr == b""
     assert entries and all(entry.stat().st_size > 100 for entry in entries)
+
+
+def test_the_command_imports_a_users_models_to_sweep_and_to_predict():
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
+    Path("mine.py").write_text(page.split("```python\n")[1].partition("```")[0])
+    command("sweep", "--data=train.csv", "--import=mine.py", "--methods=RandomFourier", "--ks=32", "--out=run")
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        command("predict", "--model=run", "--data=train.csv")
+    assert b"--import=MODULE" in failure.value.stderr
+    assert b"Wrote 120" in command("predict", "--model=run", "--data=train.csv", "--import=mine").stdout
+
+
+def test_names_from_a_report_extend_their_curves(digits):
+    np.savez("digits.npz", X=digits[0][:150].reshape(-1, 8, 8), y=digits[1][:150] % 2)
+    run = ["sweep", "--data=digits.npz", "--repeats=1", "--out=run"]
+    main(run)
+    before = pd.read_csv("run/results.csv")
+    main([*run, "--methods=omp[mirror=True],pca[rbf],ae[epochs=2, tied=True][knn]", "--ks=40"])
+    after = pd.read_csv("run/results.csv")
+    added = after.query("k == 40").set_index("method")["classifier"].to_dict()
+    assert added == {"omp[mirror=True]": "ridge", "pca[rbf]": "rbf", "ae[epochs=2, tied=True][knn]": "knn"}
+    assert after.query("k != 40").reset_index(drop=True)["test_score"].equals(before["test_score"])

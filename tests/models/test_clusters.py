@@ -108,7 +108,7 @@ def test_a_mixture_of_two_distant_points(k):
     x = np.repeat([[-7001.0], [7001.0]], 10, axis=0)
     model = jaxufl.GaussianMixture(k).fit(x)
     np.testing.assert_allclose(
-        model.params_["variances"][:k], model.variance_floor * model.scaled(x)[:].var(), rtol=1e-3
+        model.params_["variances"][:k], model.variance_floor * model.scaling_.apply(x).var(), rtol=1e-3
     )
     np.testing.assert_allclose(model.transform(x).sum(1), 1, rtol=1e-5)
 

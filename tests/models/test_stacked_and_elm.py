@@ -6,14 +6,14 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.svm import SVC
 
 import jaxufl
-from jaxufl.estimators import together
+from jaxufl.engine.graph import fit_alone
 from jaxufl.models import stacked
 
 
 def test_any_layers_features_can_be_taken(digits):
     x = digits[0]
     stack = jaxufl.StackedAutoencoder(5, hidden=(12, 9), epochs=2).fit(x)
-    features = stack.scaled(x)[:]
+    features = stack.scaling_.apply(x)
     for depth, (layer, width) in enumerate(zip(stack.params_["layers"], (12, 9, 5), strict=True), 1):
         features = expit(features @ layer["weights"][:width].T + layer["bias"][:width])
         np.testing.assert_allclose(stack.set_params(layer=depth).fit_transform(x), features, atol=1e-5)
@@ -22,10 +22,8 @@ def test_any_layers_features_can_be_taken(digits):
 def test_a_sweep_trains_the_lower_layers_once(digits, monkeypatch):
     calls, fit_layer = [], stacked._fit_layer
     monkeypatch.setattr(stacked, "_fit_layer", lambda *args: calls.append(1) or fit_layer(*args))
-    settings = [{"n_components": k, "fine_tune": tune} for k in (3, 5, 70) for tune in ("none", "softmax")]
-    together.fit_without_labels(
-        [jaxufl.StackedAutoencoder(hidden=12, epochs=2, **each) for each in settings], digits[0]
-    )
+    stacks = [jaxufl.StackedAutoencoder(hidden=12, epochs=2, fine_tune=tune) for tune in ("none", "softmax")]
+    fit_alone([stack.to_step().with_k(k) for stack in stacks for k in (3, 5, 70)], *digits)
     assert len(calls) == 1
 
 

@@ -18,27 +18,29 @@ def test_four_devices_give_one_devices_scores(start, finish, digits_file, tmp_pa
 
 
 SPY = """
-import jax, numpy as np, jaxufl
+import sys, jax, numpy as np, jaxufl
 from jaxufl.compute import devices
-from jaxufl.estimators import learner, together
+from jaxufl.engine.graph import fit_alone
+from jaxufl.steps import program
 from jaxufl.models import batched
 
 def spy(module, name):
-    program = getattr(module, name)
+    jitted = getattr(module, name)
     def spied(*arguments, **keywords):
-        result = program(*arguments, **keywords)
+        result = jitted(*arguments, **keywords)
         for platform in ("cuda", "tpu"):
-            assert "@main" in program.trace(*arguments, **keywords).lower(lowering_platforms=(platform,)).as_text()
+            assert "@main" in jitted.trace(*arguments, **keywords).lower(lowering_platforms=(platform,)).as_text()
         shards = jax.tree.leaves(result)[0].addressable_shards
-        print(name, {shard.device.id: len(shard.data) for shard in shards})
+        sys.stdout.write(f"{name} { {shard.device.id: len(shard.data) for shard in shards} }\\n")
         return result
     setattr(module, name, spied)
 
-spy(batched, "fit_batch"), spy(learner, "_call")
+spy(batched, "fit_batch"), spy(program, "run")
 x = np.random.default_rng(0).normal(size=(256, 6, 6, 1))
 layers = [jaxufl.PatchFeatures(k, patch=3, n_patches=500) for k in range(2, 9)]
-fitted = together.fit_without_labels(layers, x)[-1]
-features = fitted.transform(x)
+fitted, _ = fit_alone([layer.to_step().with_k(layer.n_components) for layer in layers], x)[-1]
+print("fitted")
+features = fitted.transform(x)[:]
 with devices.using(devices.dealt(4)[2]):
     np.testing.assert_allclose(layers[-1].fit_transform(x[:256])[:9], features[:9], atol=1e-3)
 """
@@ -46,5 +48,6 @@ with devices.using(devices.dealt(4)[2]):
 
 def test_k_and_rows_are_split_over_the_devices_in_use(start, finish):
     lines = finish(start("-c", SPY, **FOUR_DEVICES)).splitlines()
-    assert lines[:2] == ["fit_batch {0: 2, 1: 2, 2: 2, 3: 2}", "_call {0: 64, 1: 64, 2: 64, 3: 64}"]
-    assert lines[2:4] == ["fit_batch {2: 1}", "_call {2: 64}"]
+    end = lines.index("fitted")
+    assert lines[end - 1 : end + 2 : 2] == ["fit_batch {0: 2, 1: 2, 2: 2, 3: 2}", "run {0: 64, 1: 64, 2: 64, 3: 64}"]
+    assert set(lines[end + 2 :]) == {"fit_batch {2: 1}", "run {2: 64}"}

@@ -56,11 +56,11 @@ def test_two_hosts_are_killed_resume_and_give_one_hosts_scores(start, start_two,
 PROGRAM = """
 import sys, numpy as np, jaxufl
 from jaxufl.compute import hosts
-from jaxufl.sweeps import run
+from jaxufl.sweeps import many_hosts
 
 hosts.join(sys.argv[1], 2, int(sys.argv[2]))
-scored, run_candidates = [], run.run_candidates
-run.run_candidates = lambda trial, mine, *rest: (scored.extend(mine), run_candidates(trial, mine, *rest))
+scored, evaluate = [], many_hosts.evaluate
+many_hosts.evaluate = lambda works, *rest: scored.extend(works[0].candidates) or evaluate(works, *rest)
 result = jaxufl.sweep("digits.npz", methods=["pca"], ks=[4, 8, 16], repeats=1)
 print(len(scored), len(result.table), result.best.predict(np.load("digits.npz")["X"][:20]))
 """

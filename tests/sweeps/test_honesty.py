@@ -7,9 +7,9 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import jaxufl
-from jaxufl.sweeps import metrics
-from jaxufl.sweeps.rows import Row
-from jaxufl.sweeps.summary import choose
+from jaxufl.tasks import metrics
+from jaxufl.tasks.classification import Classification
+from jaxufl.tasks.rows import Row
 
 
 def best(x, y, methods="raw", **options):
@@ -111,7 +111,9 @@ def test_a_tie_goes_to_the_smallest_k(blobs, ks):
 
 def test_the_choice_ignores_test_scores():
     modest = Row("a", 1, 0, val_score=0.9, test_score=0.1, val_log_loss=1.0)
-    assert choose([dataclasses.replace(modest, method="b", val_score=0.8, test_score=1.0), modest]) == [modest]
+    assert Classification.choose([dataclasses.replace(modest, method="b", val_score=0.8, test_score=1.0), modest]) == [
+        modest
+    ]
 
 
 def test_tiny_classes_run_and_are_named(rng):

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import jaxufl
 from jaxufl import data
-from jaxufl.sweeps.api import Sweep
+from jaxufl.sweeps.job import Sweep
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.run import Observer
 

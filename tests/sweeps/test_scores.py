@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs, make_moons
 
 import jaxufl
 from experiments.benchmarks import coverage
-from jaxufl.estimators.svm_training import SVMTrainer
+from jaxufl.probes.base import Trainer
 
 
 def sweep(x, y=None, **options):
@@ -162,14 +162,14 @@ def test_a_wild_held_out_cell_leaves_the_saved_model_as_good_as_reported(digits,
 
 
 def test_a_last_fit_that_is_worse_does_not_replace_the_scored_model(blobs, monkeypatch):
-    fit = SVMTrainer.fit
+    fit = Trainer.fit
 
     def spoil_the_last(trainer, rows, *arguments, **named):
         if len(rows) == len(blobs[1]):
-            trainer.y = np.roll(trainer.y, 1)
+            trainer.problem = trainer.problem._replace(y=np.roll(trainer.problem.y, 1))
         return fit(trainer, rows, *arguments, **named)
 
-    monkeypatch.setattr(SVMTrainer, "fit", spoil_the_last)
+    monkeypatch.setattr(Trainer, "fit", spoil_the_last)
     result = sweep(*blobs)
     assert not result.summary["refit_on_all_labels"] and result.best.score(*blobs) > 0.85
 

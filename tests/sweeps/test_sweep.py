@@ -12,8 +12,11 @@ from jaxufl.sweeps import run
 from jaxufl.sweeps.methods import METHODS
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.plan import make_plan
-from jaxufl.sweeps.rows import Row
-from jaxufl.sweeps.trial import Sizes
+from jaxufl.sweeps.search import total_seconds
+from jaxufl.tasks.classification import Classification
+from jaxufl.tasks.metrics import ACCURACY
+from jaxufl.tasks.rows import Row
+from jaxufl.tasks.trial import Sizes
 
 SCORES = ["method", "k", "repeat", "val_accuracy", "test_accuracy", "c"]
 SMALL = {"methods": ["pca"], "ks": [1, 2], "repeats": 1}
@@ -22,13 +25,13 @@ SMALL = {"methods": ["pca"], "ks": [1, 2], "repeats": 1}
 @pytest.fixture
 def computed(monkeypatch):
     """The (method, K, repeat) of each row that is computed from here on."""
-    seen, run_candidates = [], run.run_candidates
+    seen, evaluate = [], run.evaluate
 
-    def spy(trial, candidates, *rest):
-        seen.extend((each.label, each.k, trial.repeat) for each in candidates)
-        run_candidates(trial, candidates, *rest)
+    def spy(works, *rest):
+        seen.extend((*each.key, work.trial.repeat) for work in works for each in work.candidates)
+        return evaluate(works, *rest)
 
-    monkeypatch.setattr(run, "run_candidates", spy)
+    monkeypatch.setattr(run, "evaluate", spy)
     return seen
 
 
@@ -192,9 +195,9 @@ def test_mistakes_are_named(blobs, options, message):
 
 def race(sizes, score_of, **options):
     """The candidates that the default plan runs, if each scores `score_of(label)`, and a little more at larger K."""
-    plan, rows, ran = make_plan(SweepOptions(**options), sizes, "accuracy"), {}, []
+    plan, rows, ran = make_plan(SweepOptions(**options), sizes, Classification(ACCURACY)), {}, []
     template = Row("", 0, 0, val_stderr=0.001, val_log_loss=1.0)
-    for candidates in plan.rounds(rows):
+    while candidates := plan.next(rows):
         ran += candidates
         rows |= {
             (each.label, each.k): dataclasses.replace(template, val_score=score_of(each.label) + each.k / 1e5)
@@ -207,8 +210,8 @@ def test_the_default_plan_drops_what_falls_behind_and_keeps_to_its_budget():
     sizes = Sizes((32, 32, 3), 50_000, 50_000, 10_000, 10, 1)
     largest = []
     for budget in (150, 420, 2000):
-        plan, ran = race(sizes, lambda label: 0.8 if "mirror=True" in label else 0.5, time_budget=budget)
-        assert plan.cost(ran) <= budget and sum("mirror=False" in each.label for each in ran) == 1
+        _, ran = race(sizes, lambda label: 0.8 if "mirror=True" in label else 0.5, time_budget=budget)
+        assert total_seconds(ran, sizes) <= budget and sum("mirror=False" in each.label for each in ran) == 1
         largest.append(max(each.k for each in ran if "mirror=True" in each.label))
     assert largest[0] < largest[1] < largest[2]
 

@@ -191,3 +191,26 @@ def test_predict_matches_a_series_by_name_and_warns_as_the_command_does(frame, b
         best.predict(frame.assign(b=np.nan))
     with pytest.warns(UserWarning, match="'peat'"):
         best.predict(frame.assign(soil="peat"))
+
+
+def test_a_bare_model_with_negative_and_zero_settings_is_a_method(blobs):
+    class Shifted(Projection):
+        shift: float = 0.0
+        n_extra: int = static(0)
+
+        def encode(self, params, x, mask):
+            return super().encode(params, x + self.shift, mask)
+
+    result = jaxufl.sweep(*blobs, methods=[Shifted(n_extra=-1)], settings={"shift": [-1.0, 0]}, **SMALL)
+    assert result.table["method"].tolist() == ["Shifted[shift=-1.0]", "Shifted[shift=0]"]
+    assert result.best.steps[0].model_.n_extra == -1
+
+
+@pytest.mark.parametrize("n_columns", [None, 5])
+def test_a_model_that_ignores_its_mask_is_told_so(blobs, n_columns):
+    class Careless(Projection):
+        def encode(self, params, x, mask):
+            return x @ params["weights"][:n_columns].T
+
+    with pytest.raises(ValueError, match="Careless ignores its mask"):
+        jaxufl.sweep(*blobs, methods=["pca", Careless()], **SMALL)

@@ -1,0 +1,173 @@
+"""Running candidates: some threads fit steps, family by family, while others score the features."""
+
+import functools
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxufl.compute import devices, memory
+from jaxufl.compute.executor import core_count
+from jaxufl.compute.groups import grouped
+from jaxufl.compute.widths import padded_width
+from jaxufl.engine import costs
+from jaxufl.engine.candidate import Candidate, Outcome
+from jaxufl.engine.graph import Fold, Graph, Node, is_nested, one_hot
+from jaxufl.models.failures import Diverged, Refused
+from jaxufl.steps import Chain
+from jaxufl.tasks.base import Features, Task
+from jaxufl.tasks.rows import Row
+from jaxufl.tasks.trial import Trial
+
+# Jobs that run side by side may take this much memory together. A larger one runs alone.
+_OVERLAPPING_BYTES = 1 << 30
+# These fail a row. Any other error is a bug or a full memory, and a winner chosen past it could be the wrong one.
+_FAILURES = (Diverged, Refused, np.linalg.LinAlgError)
+
+
+class Work(NamedTuple):
+    """Candidates to run on one repeat.
+
+    Attributes:
+        among: these and any that are done already. Rounding depends on which fits share a program, so `candidates`
+            are fitted beside those that they would be if all were run, and a resumed run repeats a whole one exactly.
+        devices: the devices to use; by default all.
+    """
+
+    trial: Trial
+    graph: Graph
+    candidates: Sequence[Candidate]
+    among: Sequence[Candidate]
+    devices: Sequence[Any] = ()
+
+
+class _Job(NamedTuple):
+    """`run` gives outcomes and further jobs."""
+
+    run: Callable[[], Sequence["Outcome | _Job"]]
+    devices: Sequence[Any]
+    n_bytes: float
+    is_fit: bool
+
+
+def evaluate(works: Sequence[Work], task: Task, executor: Executor, overlap: bool = True) -> Iterator[Outcome]:
+    """Yields each candidate's outcome, on the calling thread, as it finishes.
+
+    Without `overlap` one job runs at a time, which is slower but times each row fairly.
+    """
+    waiting = [job for work in works for job in _fitting_jobs(work, task)]
+    running: dict[Future, _Job] = {}
+    most_bytes = min(_OVERLAPPING_BYTES, memory.limit() / 2) if overlap else 0
+    finished: list[Outcome] = []
+    while waiting or running or finished:
+        while (job := _next_job(waiting, list(running.values()), most_bytes)) is not None:
+            with devices.using(job.devices):
+                running[executor.submit(job.run)] = job
+        yield from finished
+        finished = _collect(running, waiting)
+
+
+def _collect(running: dict[Future, _Job], waiting: list[_Job]) -> list[Outcome]:
+    """Waits for a job. The jobs that it gives go first, so that rows end early and features do not pile up."""
+    outcomes = []
+    for future in wait(running, return_when=FIRST_COMPLETED).done:
+        del running[future]
+        outcomes += [each for each in future.result() if isinstance(each, Outcome)]
+        waiting[:0] = [each for each in future.result() if isinstance(each, _Job)]
+    return outcomes
+
+
+def _next_job(waiting: list[_Job], running: Sequence[_Job], most_bytes: float) -> _Job | None:
+    """Takes the first job that a core is free for, unless it must wait for memory."""
+    for index, job in enumerate(waiting):
+        if sum(each.is_fit == job.is_fit for each in running) < core_count():
+            fits = not running or job.n_bytes + sum(each.n_bytes for each in running) < most_bytes
+            return waiting.pop(index) if fits else None
+    return None
+
+
+def _fitting_jobs(work: Work, task: Task) -> Iterator[_Job]:
+    batches = set(map(_batch, work.candidates))
+    for family in grouped((each for each in work.among if _batch(each) in batches), _family):
+        n_bytes = max(costs.estimate(each, work.trial.sizes).peak_bytes for each in family)
+        yield _Job(functools.partial(_fit, work, task, family), work.devices, n_bytes, is_fit=True)
+
+
+def _family(candidate: Candidate) -> Hashable:
+    """Equal for candidates whose first parts differ only in K, in traced settings and in how labels refine them."""
+    outline = candidate.step.steps[0].map_learners(lambda learner: learner.before_labels().replace(k=None))
+    return jax.tree.structure(outline), candidate.learns_from_all
+
+
+def _batch(candidate: Candidate) -> Hashable:
+    """Equal for candidates that may share a program, or one set of features."""
+    return _family(candidate), None if is_nested(candidate.step.steps[0]) else padded_width(candidate.k)
+
+
+def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | _Job]:
+    """Fits the family's steps for every fold, and gives a job that scores each candidate."""
+    trial, steps, wanted = work.trial, [each.step for each in family], set(work.candidates)
+    root = _root(trial, family[0].learns_from_all)
+    try:
+        by_fold = [work.graph.fit(steps, root, fold) for fold in _folds(trial)]
+    except _FAILURES as error:
+        if len(family) == 1:
+            return [_failure(trial, family[0], error)]
+        # Alone, each shows whether it was the one. The graph has kept whatever did not fail.
+        return [result for each in family if each in wanted for result in _fit(work, task, [each])]
+    return [
+        _Job(
+            functools.partial(_score, trial, task, candidate, versions[-1][0], [node for _, node in versions]),
+            work.devices,
+            costs.estimate(candidate, trial.sizes).peak_bytes,
+            is_fit=False,
+        )
+        for candidate, versions in zip(family, zip(*by_fold, strict=True), strict=True)
+        if candidate in wanted
+    ]
+
+
+def _root(trial: Trial, learns_from_all: bool) -> Node:
+    learn = trial.x_learn if learns_from_all else trial.x_labeled
+    return Node.root(learns_from_all, {"learn": learn, "labeled": trial.x_labeled, "test": trial.x_test})
+
+
+def _folds(trial: Trial) -> Sequence[Fold | None]:
+    """Each validation fold's training rows, and then all the labelled rows."""
+    y, n_classes = trial.y_labeled, len(trial.dataset.classes)
+    subsets = [*(train for train, _ in trial.split.folds), np.arange(len(y))]
+    return [Fold(index, rows, one_hot(y[rows], n_classes)) for index, rows in enumerate(subsets)] if len(y) else [None]
+
+
+def _score(trial: Trial, task: Task, candidate: Candidate, step: Chain, nodes: Sequence[Node]) -> list[Outcome]:
+    began = time.perf_counter()
+    try:
+        features = Features(step, [], None)
+        if task.uses_probe:
+            labeled = {node: _finite(node.features("labeled")[:]) for node in set(nodes)}
+            features = Features(step, [labeled[node] for node in nodes], _vectors(nodes[-1].features("test")[:]))
+        encoded = time.perf_counter()
+        columns, classifier, predictions = task.score(features, candidate.probe, trial)
+    except _FAILURES as error:
+        return [_failure(trial, candidate, error)]
+    fitting = sum(each.seconds for each in {each for node in nodes for each in node.path()})
+    times: dict[str, Any] = {"feature_seconds": fitting + encoded - began}
+    times |= {"classify_seconds": time.perf_counter() - encoded} if task.uses_probe else {}
+    return [Outcome(Row(candidate.label, candidate.k, trial.repeat, **times, **columns), step, classifier, predictions)]
+
+
+def _vectors(features: np.ndarray) -> np.ndarray:
+    return features.reshape(len(features), -1)
+
+
+def _finite(features: np.ndarray) -> np.ndarray:
+    if not np.isfinite([features.min(), features.max()]).all():
+        raise Diverged("The features are not finite.")
+    return _vectors(features)
+
+
+def _failure(trial: Trial, candidate: Candidate, error: Exception) -> Outcome:
+    return Outcome(Row(*candidate.key, trial.repeat, status="failed", note=str(error)))

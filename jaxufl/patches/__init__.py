@@ -1,1 +1,0 @@
-"""Any model as a convolutional layer: sample patches, whiten, encode every window, pool."""

@@ -1,0 +1,140 @@
+"""What every probe is, and the training that they all share."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.class_weight import compute_sample_weight
+
+from jaxufl.compute.blocks import mapped
+from jaxufl.compute.scaling import Scaling, column_moments, feature_tails, scaled
+from jaxufl.models.failures import Refused
+from jaxufl.probes.classifier import Classifier, Rule
+
+Setting = Mapping[str, Any]
+FeatureScaling = Literal["shared", "columns", "coates", "none"]
+
+FLOPS_A_SECOND = 1.2e11  # Of two ordinary CPU cores.
+
+
+class Problem(NamedTuple):
+    """Features with a class code for each row. `scaling` is not yet applied, so that large features need no copy."""
+
+    features: np.ndarray
+    y: np.ndarray
+    scaling: Scaling
+
+    def scaled(self) -> np.ndarray:
+        return (self.features - self.scaling.offset) / self.scaling.scale
+
+
+class Subset(NamedTuple):
+    """The rows of one fit, sorted by class, with their weights and the classes among them."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    codes: np.ndarray
+
+
+class ProbeCost(NamedTuple):
+    """Estimated seconds on two cores for all folds and settings, and the memory that cannot go to disk."""
+
+    seconds: float
+    n_bytes: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Probe:
+    """A kind of classifier, with the settings that are not searched.
+
+    Attributes:
+        scaling: "shared" divides all centred features by one number and "columns" each by its own deviation. Both
+            leave a total variance of 1, so that one range of C suits every K. "coates" is
+            (f - mean) / sqrt(variance + 0.01).
+        balanced: whether each class counts equally, whatever its size.
+        cs: the values of C to try, all of them. By default the probe's own are tried for as long as they help.
+    """
+
+    scaling: FeatureScaling = "shared"
+    balanced: bool = False
+    cs: tuple[float, ...] | None = None
+
+    name: ClassVar[str]
+    default_cs: ClassVar[tuple[float, ...]]
+    # Beyond these sizes the probe is too slow to be a default.
+    most_rows: ClassVar[float] = math.inf
+    most_classes: ClassVar[float] = math.inf
+
+    def grid(self) -> list[list[Setting]]:
+        """Paths of settings, each from the cheapest on. A fit may start from the one before it on its path."""
+        return [[{"c": c} for c in sorted(self.cs or self.default_cs)]]
+
+    def prepare(self, problem: Problem) -> Any:
+        """The work that every fold and setting shares."""
+        return problem.scaled()
+
+    def fit(self, problem: Problem, shared: Any, subset: Subset, setting: Setting, start: Any) -> Rule:
+        """A rule over the scaled features. `start` is an earlier rule for the same classes, or None."""
+        raise NotImplementedError
+
+    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
+        """By default, that of a few hundred passes over a float64 copy of the features."""
+        return ProbeCost(n_fits * 2000 * n_rows * width * (4 + n_classes) / FLOPS_A_SECOND, 16 * n_rows * width)
+
+
+class Trainer:
+    """Trains a probe on subsets of one set of features.
+
+    Args:
+        y: each row's class, out of `n_classes`.
+        strays: classes too small to score, which class weights must not blow up.
+        scaling: a scaling to keep; by default it is learned from the features.
+    """
+
+    def __init__(
+        self,
+        probe: Probe,
+        features: np.ndarray,
+        y: np.ndarray,
+        n_classes: int,
+        strays: ArrayLike = (),
+        scaling: Scaling | None = None,
+    ) -> None:
+        self.probe, self.features, self.n_classes, self.strays = probe, features, n_classes, strays
+        self.scaling = scaling or _feature_scaling(features, probe.scaling)
+        if (tails := self.scaling.tails) is not None:
+            features = mapped(lambda rows: tails.apply(rows).astype(np.float32), features)
+        self.problem = Problem(features, y, self.scaling._replace(tails=None))
+        self._shared = probe.prepare(self.problem)
+
+    def fit(self, rows: np.ndarray, setting: Setting, start: Classifier | None = None) -> Classifier:
+        """Trains on `rows`. `start` must not have seen rows that are held out now."""
+        y, codes = self.problem.y, np.unique(self.problem.y[rows])
+        if len(codes) < 2:
+            raise Refused("The labelled training rows hold only one class.")
+        rows = rows[np.argsort(y[rows], kind="stable")]  # libsvm is a third faster with classes contiguous.
+        weights = np.ones(len(rows))
+        if self.probe.balanced:
+            is_scored = ~np.isin(y[rows], self.strays)
+            weights[is_scored] = compute_sample_weight("balanced", y[rows[is_scored]])
+            weights[~is_scored] = weights.min()
+        earlier = start.rule if start is not None and np.array_equal(start.codes, codes) else None
+        rule = self.probe.fit(self.problem, self._shared, Subset(rows, weights, codes), setting, earlier)
+        return Classifier(self.scaling, rule, codes, self.n_classes, self.probe, setting)
+
+
+def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:
+    if kind == "none":
+        return Scaling(np.zeros(features.shape[1]), np.ones(features.shape[1]))
+    mean, variance = column_moments(features)
+    if kind == "coates":
+        return Scaling(mean, np.sqrt(variance + 0.01))
+    if (tails := feature_tails(features, variance.sum())) is not None:
+        mean, variance = column_moments(scaled(features, tails))
+    # The floor keeps a feature that almost never fires from being blown up.
+    squares = variance + 0.01 * variance.mean() if kind == "columns" else np.ones_like(variance)
+    scale = np.sqrt(squares * (variance / squares).sum()) if variance.any() else np.ones_like(mean)
+    return Scaling(mean, scale, tails)

@@ -1,0 +1,122 @@
+"""A trained probe as plain arrays: it predicts with matrix products, and is saved without pickle."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from jaxufl.compute.blocks import blocks
+from jaxufl.compute.scaling import Scaling
+
+if TYPE_CHECKING:
+    from jaxufl.probes.base import Probe
+
+_BLOCK_VALUES = 1 << 21
+_NEVER = -1e6
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rule:
+    """What a probe learns. A subclass whose fields are arrays and numbers can be saved."""
+
+    converged: bool = True
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether it keeps the features of training rows, which a saved model then gives away."""
+        return False
+
+    @property
+    def floats_a_row(self) -> int:
+        """The working space that `scores` takes beyond the features, for sizing blocks."""
+        return 0
+
+    def scores(self, z: np.ndarray) -> np.ndarray:
+        """(rows, classes trained on), from scaled features. Each row's highest score is its predicted class."""
+        raise NotImplementedError
+
+
+@dataclasses.dataclass(frozen=True)
+class Linear(Rule):
+    """The scores weights @ z + intercepts."""
+
+    weights: np.ndarray
+    intercepts: np.ndarray
+
+    @classmethod
+    def against_the_rest(cls, weights: np.ndarray, intercepts: np.ndarray, converged: bool = True) -> Self:
+        """A lone row of weights stands for two classes, and is positive for the second."""
+        if len(weights) == 1:
+            weights, intercepts = np.concatenate([-weights, weights]), np.concatenate([-intercepts, intercepts])
+        return cls(weights, intercepts, converged=converged)
+
+    def scores(self, z: np.ndarray) -> np.ndarray:
+        return (self.weights @ z.T + self.intercepts[:, None]).T
+
+
+@dataclasses.dataclass(frozen=True)
+class Classifier:
+    """A rule, with the scaling before it and the classes after it.
+
+    Attributes:
+        codes: the classes that it was trained on, out of `n_classes`.
+        probe, setting: how it was trained, so that it can be trained again.
+        sharpness: multiplies the class scores before the softmax that gives probabilities.
+    """
+
+    scaling: Scaling
+    rule: Rule
+    codes: np.ndarray
+    n_classes: int
+    probe: "Probe"
+    setting: Mapping[str, Any]
+    sharpness: float = 1.0
+
+    def scores(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """(rows, n_classes), by default for all rows; each row's highest score is its predicted class."""
+        scores = np.full((len(features if rows is None else rows), self.n_classes), _NEVER)
+        offset, scale, tails = self.scaling
+        for part in blocks((len(scores), max(features.shape[1], self.rule.floats_a_row)), _BLOCK_VALUES):
+            block = features[part if rows is None else rows[part]]
+            block = block if tails is None else tails.apply(block)
+            scores[part, self.codes] = self.rule.scores((block - offset) / scale)
+        return scores
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return self.scores(features).argmax(1)
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * self.scores(features), axis=1)
+
+
+def calibrate(scores: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The sharpness that best explains held-out labels, and the log loss that it leaves.
+
+    One imagined mistake is counted, so that a perfect validation score does not claim certainty.
+    """
+    known = scores[np.arange(len(y)), y] > _NEVER
+    scores, y = scores[known], y[known]
+    if not len(y):
+        return 1.0, np.inf
+    runner_up = np.argsort(scores, axis=1)[:, -2]
+
+    def log_loss(log_sharpness: float) -> float:
+        logs = log_softmax(np.exp(log_sharpness) * scores, axis=1)
+        rows = np.arange(len(y))
+        return -(logs[rows, y].sum() + logs[rows, runner_up].mean()) / (len(y) + 1)
+
+    best = minimize_scalar(log_loss, bounds=(-4, 6), method="bounded", options={"xatol": 0.02})
+    return float(np.exp(best.x)), float(best.fun)
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum(np.square(a).sum(1)[:, None] + np.square(b).sum(1) - 2 * (a @ b.T), 0)
+
+
+def lifted(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """`scores`, changed in place so that each row's winner has the highest."""
+    scores[np.arange(len(winners)), winners] = scores.max(1) + 1e-6
+    return scores

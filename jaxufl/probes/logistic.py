@@ -1,0 +1,19 @@
+"""scikit-learn's multinomial logistic regression."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from jaxufl.probes.base import Probe, Problem, Setting, Subset
+from jaxufl.probes.classifier import Linear
+
+
+class Logistic(Probe):
+    name = "logistic"
+    default_cs = (1.0, 10.0, 100.0, 1000.0)
+
+    def fit(self, problem: Problem, shared: np.ndarray, subset: Subset, setting: Setting, start: Any) -> Linear:
+        model = LogisticRegression(C=setting["c"], max_iter=500)
+        model.fit(shared[subset.rows], problem.y[subset.rows], sample_weight=subset.weights)
+        return Linear.against_the_rest(model.coef_, model.intercept_, bool(model.n_iter_.max() < model.max_iter))

@@ -1,0 +1,86 @@
+"""Running traced steps: those that follow one another become one program, which reads its rows in chunks."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from jaxufl.compute import devices
+from jaxufl.compute.blocks import Rows, subset
+from jaxufl.compute.chunks import map_rows
+from jaxufl.compute.cost import Cost
+from jaxufl.compute.devices import SPLIT, WHOLE
+
+if TYPE_CHECKING:
+    from jaxufl.steps.base import Step
+
+# Costly rows go in smaller chunks, so that threads share them evenly and little is spent on padding.
+_FLOPS_PER_FLOAT = 8192
+_ROWS_A_DEVICE = 64  # Fewer are not worth sharing out.
+
+
+def deferred(step: Step, x: Rows) -> Deferred:
+    """`x` after `step`, in the same program as any traced steps that `x` is waiting for."""
+    return Deferred((*x.steps, step), x.source) if isinstance(x, Deferred) else Deferred((step,), x)
+
+
+class Deferred:
+    """Rows that go through `steps` when they are indexed."""
+
+    def __init__(self, steps: tuple[Step, ...], source: Rows) -> None:
+        self.steps, self.source = steps, source
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        row = jax.ShapeDtypeStruct((1, *self.source.shape[1:]), np.float32)
+        return len(self), *jax.eval_shape(_apply, self.steps, row).shape[1:]
+
+    @functools.cached_property
+    def cost(self) -> Cost:
+        total = Cost(self.source.shape[1:])
+        for step in self.steps:
+            total = total.then(step.cost((1, *total.output)))
+        return total
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        is_all = isinstance(index, slice) and index == slice(None)
+        x = self.source if is_all else subset(self.source, np.arange(len(self))[index])
+        *earlier, last = self.steps
+        learner: Any = last.last_learner
+        if learner is not None:  # K is trimmed on the host, so that every K of one padded width shares the program.
+            last = last.with_last_k_open()
+
+        n_devices = len(devices.current()) if len(x) >= _ROWS_A_DEVICE * len(devices.current()) else 1
+        steps, mesh, cost = (*earlier, last), devices.mesh(n_devices), self.cost
+        if len(x) > 1:
+            steps = devices.replicated(steps, mesh)
+        row_by_row = devices.profile().row_by_row and cost.window_floats > 0
+
+        def on_chunk(rows: np.ndarray) -> np.ndarray:
+            features = np.asarray(run(steps, rows.astype(np.float32, copy=False), mesh, row_by_row))
+            return features if learner is None else learner.trim(features)
+
+        held = math.prod(x.shape[1:]) + math.prod(cost.output) + (0 if row_by_row else cost.window_floats)
+        return map_rows(on_chunk, x, int(max(cost.row_flops / _FLOPS_PER_FLOAT, held)), n_devices)
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def run(steps: tuple[Step, ...], x: jax.Array, mesh: Mesh | None, row_by_row: bool) -> jax.Array:
+    def on_device(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:
+        return jax.lax.map(lambda row: _apply(steps, row[None])[0], x) if row_by_row else _apply(steps, x)
+
+    return devices.sharded(on_device, mesh, WHOLE, SPLIT)(steps, x)
+
+
+def _apply(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:
+    for step in steps:
+        x = step.apply(x)
+    return x

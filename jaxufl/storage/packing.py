@@ -1,0 +1,203 @@
+"""Models as JSON and arrays. Anything but a scalar or a list is an object with one key, which names its kind."""
+
+import collections
+import dataclasses
+import inspect
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from jaxufl import estimators
+from jaxufl.compute.scaling import Scaling
+from jaxufl.compute.tails import Tails
+from jaxufl.data import Recipe
+from jaxufl.estimators.learner import Learner, estimator_for
+from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.probes.base import Probe
+from jaxufl.probes.classifier import Classifier, Rule
+from jaxufl.steps import Foreign
+from jaxufl.storage.classes import USERS, classes_for, key_of
+
+# Dataclasses that are saved as their class's name and their fields. Models and steps are both `PyTreeNode`.
+_BASES: dict[str, type] = {
+    "model": struct.PyTreeNode,
+    "module": nn.Module,
+    "probe": Probe,
+    "rule": Rule,
+    "classifier": Classifier,
+}
+_RECORDS: dict[str, Any] = {"scaling": Scaling, "tails": Tails}
+_FUNCTION_HOMES = {"nn": jax.nn, "numpy": jnp}
+# Objects that only training needs. They are saved as a placeholder.
+_TRAINING_ONLY = ("optimizer", "random_state")
+
+
+class Unsavable(ValueError):
+    """Part of a model could only be saved with pickle."""
+
+
+class Packer:
+    """Gives a value's JSON, and collects the arrays that it refers to."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._users_classes: list[tuple[str, str]] = []
+
+    def pack(self, value: Any) -> Any:
+        match value:
+            case None | bool() | int() | float() | str():
+                return value
+            case np.generic():
+                return value.item()
+            case np.ndarray() if value.dtype == object:
+                return {"objects": value.tolist()}
+            case np.ndarray() if value.dtype.kind != "V":  # NumPy's files would forget a type such as bfloat16.
+                self.arrays[name := f"array_{len(self.arrays)}"] = value
+                return {"array": name}
+            case Scaling() | Tails():
+                return {type(value).__name__.lower(): self._fields(value._asdict())}
+            case tuple() if _is_plain_named_tuple(value):
+                return {"named_tuple": [type(value).__name__, self._fields(value._asdict())]}  # type: ignore[attr-defined]
+            case list():
+                return list(map(self.pack, value))
+            case tuple() if type(value) is tuple:
+                return {"tuple": list(map(self.pack, value))}
+            case dict():
+                return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
+            case Recipe():
+                return {"recipe": value.to_json()}
+            case Pipeline():
+                return {"pipeline": self._fields(value.get_params(deep=False))}
+            case Learner() | estimators.LinearSVM():
+                return self._estimator(value)
+            case Foreign():
+                value = value.template.estimator
+        for kind, base in _BASES.items():
+            if isinstance(value, base):
+                names = (field.name for field in dataclasses.fields(value) if field.name != "parent")  # type: ignore[arg-type]
+                settings = _savable({name: getattr(value, name) for name in names}, type(value))
+                return {kind: [self._key(kind, type(value)), self._fields(settings)]}
+        if getattr(value, "__module__", "").startswith("jax."):
+            for home, module in _FUNCTION_HOMES.items():
+                if hasattr(module, name := getattr(value, "__name__", "")):
+                    return {"function": [home, name]}
+        raise Unsavable(f"{type(value).__name__} is not jaxufl's, and could only be saved with pickle.")
+
+    def _estimator(self, estimator: Any) -> Any:
+        kind, n_known = type(estimator), len(self._users_classes)
+        model_class = getattr(kind, "model_class", None)
+        named = next((each for each in kind.__mro__ if getattr(estimators, each.__name__, None) is each), None)
+        loads_as = named or estimator_for(model_class)  # type: ignore[arg-type]
+        if _adds_code(kind, loads_as):
+            raise Unsavable(f"{kind.__name__} has code of its own, and could only be saved with pickle.")
+        key = named.__name__ if named else self._key("model", loads_as.model_class)
+        settings = _savable(estimator.get_params(deep=False), model_class)
+        fitted = {name: item for name, item in vars(estimator).items() if name.endswith("_")}
+        packed = {"estimator": [key, self._fields(settings), self._fields(fitted)]}
+        if not (fitted and (users := sorted(set(self._users_classes[n_known:])))):
+            return packed
+        return {"checked": [users, packed, self.pack(_sample_features(estimator))]}
+
+    def _fields(self, items: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.pack(item) for name, item in items.items()}
+
+    def _key(self, kind: str, value_class: type) -> str:
+        if (key := key_of(value_class)).startswith(USERS):
+            self._users_classes.append((kind, key))
+        return key
+
+
+def unpack(value: Any, arrays: Mapping[str, np.ndarray], users_classes: Mapping[str, type] | None = None) -> Any:
+    """What `Packer.pack` was given. `users_classes` says which class to take for a key that could mean several."""
+
+    def inner(item: Any) -> Any:
+        return unpack(item, arrays, users_classes)
+
+    def fields(items: Any) -> dict[str, Any]:
+        return {name: inner(item) for name, item in items.items()}
+
+    def class_for(kind: str, key: str) -> Any:
+        return (users_classes or {}).get(key) or classes_for(key, _BASES[kind])[0]
+
+    if not isinstance(value, dict):
+        return list(map(inner, value)) if isinstance(value, list) else value
+    match next(iter(value.items()), ("", None)):
+        case "objects", items:
+            return np.array(items, object)
+        case "array", name:
+            return arrays[name]
+        case "named_tuple", [name, items]:
+            return collections.namedtuple(name, items)(**fields(items))
+        case "tuple", items:
+            return tuple(inner(items))
+        case "dict", pairs:
+            return dict(inner(pairs))
+        case "recipe", items:
+            return Recipe.from_json(items)
+        case "pipeline", items:
+            return Pipeline(**fields(items))
+        case "function", [home, name]:
+            return getattr(_FUNCTION_HOMES[home], name)
+        case "estimator", [key, settings, fitted]:
+            kind = getattr(estimators, key) if key in estimators.__all__ else estimator_for(class_for("model", key))
+            estimator = kind(**fields(settings))
+            estimator.__dict__.update({name: item for name, item in fields(fitted).items() if name.endswith("_")})
+            return estimator
+        case "checked", [users, packed, expected]:
+            return _users_estimator(users, packed, inner(expected), arrays)
+        case kind, [key, items] if kind in _BASES:
+            return class_for(kind, key)(**fields(items))
+        case kind, items:
+            return _RECORDS[kind](**fields(items))
+
+
+def _users_estimator(users: list, packed: Any, expected: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Learner:
+    """A notebook can define a class many times. The right one is the latest that gives the features that were saved."""
+    keys, failure = [key for _, key in users], None
+    for classes in itertools.product(*(classes_for(key, _BASES[kind]) for kind, key in users)):
+        try:
+            learner = unpack(packed, arrays, dict(zip(keys, classes, strict=True)))
+            # The tolerance leaves room for an accelerator's rounding.
+            if np.linalg.norm(_sample_features(learner) - expected) <= 0.01 * np.linalg.norm(expected):
+                return learner
+        except Exception as error:  # Another class can fail in any way on these parameters.
+            failure = error
+    raise ValueError(
+        f"The class {' or '.join(key.removeprefix(USERS) for key in keys)} is not the one that this model was saved "
+        "with: it gives other features. Define it as it was then."
+    ) from failure
+
+
+def _sample_features(learner: Learner) -> np.ndarray:
+    """The features of a few fixed rows, at the training rows' scale. `RandomState` is the same in every NumPy."""
+    rows = np.random.RandomState(0).random_sample((8, *learner.input_shape_))
+    if scaling := getattr(learner, "scaling_", None):
+        rows = scaling.invert(rows.reshape(8, -1)).reshape(rows.shape)
+    return np.nan_to_num(learner.step_.transform(rows)[:])
+
+
+def _savable(settings: Mapping[str, Any], owner: Any) -> dict[str, Any]:
+    """Without the functions that `owner` has as its defaults, and with placeholders for what only training needs."""
+    defaults = {field.name: field.default for field in dataclasses.fields(owner)} if owner else {}
+    return {
+        name: f"<{type(value).__name__}>" if name in _TRAINING_ONLY and not np.isscalar(value or 0) else value
+        for name, value in settings.items()
+        if not (callable(value) and value is defaults.get(name))
+    }
+
+
+def _is_plain_named_tuple(value: tuple) -> bool:
+    """Whether it can be built again from its fields' names, having no methods of its own."""
+    names = getattr(value, "_fields", None)
+    return names is not None and all(name.startswith("_") or name in ("count", "index", *names) for name in dir(value))
+
+
+def _adds_code(subclass: type, base: type) -> bool:
+    added = (vars(each) for each in subclass.__mro__ if each not in base.__mro__)
+    return any(inspect.isfunction(member) for members in added for member in members.values())

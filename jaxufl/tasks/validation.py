@@ -1,0 +1,84 @@
+"""Choosing a probe's setting on validation rows."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxufl.compute.executor import parallel_map
+from jaxufl.probes.base import Probe, Setting, Trainer
+from jaxufl.probes.classifier import Classifier, calibrate
+from jaxufl.tasks.metrics import ACCURACY, Metric
+
+_PATIENCE = 2
+
+
+class Fold(NamedTuple):
+    """Positions among the labelled rows, and the unit of each validation row."""
+
+    trainer: Trainer
+    train: np.ndarray
+    validation: np.ndarray
+    units: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    """A setting and how it did. `last` is its fit on the last fold, from which a refit can start."""
+
+    setting: Setting
+    score: float | None = None
+    accuracy: float | None = None
+    log_loss: float | None = None
+    sharpness: float = 1.0
+    last: Classifier | None = None
+    stderr: float | None = None
+
+
+def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choice:
+    """The best setting by `metric`, then by log loss; with no folds, the first.
+
+    Later settings are slower, so each path is followed only for as long as it helps. Given values of C are all tried.
+    """
+    if not folds:
+        return Choice(probe.grid()[0][0])
+    y = np.concatenate([fold.trainer.problem.y[fold.validation] for fold in folds])
+    tried: list[tuple[Choice, np.ndarray]] = []
+    for settings in probe.grid():
+        fits: Sequence[Classifier | None] = [None] * len(folds)
+        path: list[Choice] = []
+        for setting in settings:
+            fits, scores = _validate(folds, setting, fits)
+            sharpness, log_loss = calibrate(scores, y)
+            scores *= sharpness
+            path.append(
+                Choice(setting, metric.score(y, scores), ACCURACY.score(y, scores), log_loss, sharpness, fits[-1])
+            )
+            tried = [max([*tried, (path[-1], scores)], key=lambda pair: _merit(pair[0]))]
+            if probe.cs is None and _has_peaked(path):
+                break
+    ((best, scores),) = tried
+    return dataclasses.replace(best, stderr=metric.standard_error(y, scores, np.concatenate([f.units for f in folds])))
+
+
+def _validate(
+    folds: Sequence[Fold], setting: Setting, starts: Sequence[Classifier | None]
+) -> tuple[Sequence[Classifier], np.ndarray]:
+    def run(index: int) -> tuple[Classifier, np.ndarray]:
+        fold = folds[index]
+        fit = fold.trainer.fit(fold.train, setting, starts[index])
+        return fit, fit.scores(fold.trainer.features, fold.validation)
+
+    fits, scores = zip(*parallel_map(run, range(len(folds))), strict=True)
+    return fits, np.concatenate(scores)
+
+
+def _merit(choice: Choice) -> tuple[float, float]:
+    return round(choice.score or 0, 9), -round(choice.log_loss or 0, 3)
+
+
+def _has_peaked(path: Sequence[Choice]) -> bool:
+    """Whether the last setting did worse than the best so far, or the last two no better."""
+    best = max(range(len(path)), key=lambda index: _merit(path[index]))
+    return _merit(path[-1])[0] < _merit(path[best])[0] or len(path) - 1 - best >= _PATIENCE
