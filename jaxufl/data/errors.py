@@ -17,7 +17,7 @@ def reading(subject: object, remedy: str = "") -> Iterator[None]:
     except MemoryError as error:
         raise ValueError(f"{subject} does not fit in memory. Use a part of it.") from error
     except Exception as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip().rstrip(".")
+        cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split()).rstrip(".")
         raise ValueError(f"{subject} cannot be read: {cause}. {remedy}".strip()) from error
 
 

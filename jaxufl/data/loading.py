@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from jaxufl.compute import blocks
-from jaxufl.data import images, labels, leaks, limits, sources
+from jaxufl.data import limits, sources
 from jaxufl.data.coded import Coded
 from jaxufl.data.dataset import Dataset
 from jaxufl.data.description import describe
+from jaxufl.data.encoding import images, labels
 from jaxufl.data.layout import Column
 from jaxufl.data.options import DEFAULT_OPTIONS, NO_GROUP, NO_LABEL, ReadOptions
 from jaxufl.data.ranges import missing_code_notes
 from jaxufl.data.recipe import FILE_OPTIONS, Recipe
 from jaxufl.data.request import Request
+from jaxufl.data.roles import leaks
 from jaxufl.data.samples import Samples, joined
 from jaxufl.data.text import expanded, flag, listing, spelling
 
@@ -38,7 +40,7 @@ def load(
     """
     train = sources.read(data, Request(options))
     recipe = _recipe_for(train, options)
-    request = recipe.request(replace(options, group=options.group or train.origin.group))
+    request = recipe.request(replace(options, label=recipe.label, group=options.group or train.origin.group))
     test_part = None if test is None else sources.read(test, request).part(test=True)
     extra = None if unlabeled is None else sources.read(unlabeled, request).part(test=False)
     return _assemble(expanded(data).name or expanded(data).resolve().name, recipe, options, train, extra, test_part)
@@ -86,8 +88,16 @@ def _recipe_for(train: Samples, options: ReadOptions) -> Recipe:
         raise ValueError(f"--group names '{options.group}', but this data has no named columns.")
     if options.label not in (None, NO_LABEL) and train.labels is None:
         raise ValueError(f"--label names '{options.label}', but this data has no named columns.")
-    recipe = Recipe(x.shape[1:], train.layout, None, train.column_major, options.label, options.missing_values)
-    recipe = replace(recipe, **{name: getattr(options, name) for name in FILE_OPTIONS})
+    recipe = Recipe(
+        x.shape[1:],
+        train.layout,
+        column_major=train.column_major,
+        label=options.label or train.origin.unusual_label,
+        missing_values=options.missing_values,
+        skipped=train.origin.skipped,
+        gain=train.origin.gain,
+        **{name: getattr(options, name) for name in FILE_OPTIONS},
+    )
     if x.ndim == 2 and options.image_shape is None:
         if options.image_size:
             raise ValueError("--image_size needs images; make the rows images with --image_shape.")

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from jaxufl.compute import blocks
-from jaxufl.data import images, labels, sources
+from jaxufl.data import sources
 from jaxufl.data.coded import Coded
+from jaxufl.data.encoding import images, labels
 from jaxufl.data.layout import Layout, made_up_name
 from jaxufl.data.numbers import blank_out
 from jaxufl.data.options import ReadOptions
@@ -24,6 +25,7 @@ from jaxufl.data.samples import Samples
 from jaxufl.data.text import counted, listing
 
 FILE_OPTIONS = ("encoding", "sheet", "skip_rows", "transpose")
+_LATER_FIELDS = (*FILE_OPTIONS, "skipped", "gain")
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,14 @@ class Recipe:
         layout: The roles of the columns, if the training input was a table with columns.
         source_shape: The shape of an image before resizing, which flat rows are folded into.
         column_major: Whether flat rows list their pixels column by column.
-        label: The column or variable that the user named as the label.
+        label: The column or variable that the user named as the label, or that a manifest's label was found in.
         missing_values: The cell values that the user declared missing.
         classes: The label values.
         unscored: Label values that meant "no label" or were left out.
         ranges: A summary of the training rows, once `fitted`.
         encoding, sheet, skip_rows, transpose: The `ReadOptions` with which the training file was read.
+        skipped: Digests of the rows that `skip_rows` took from it. Later files lose only rows with that content.
+        gain: The factor by which 32-bit images are scaled.
     """
 
     shape: tuple[int, ...]
@@ -77,6 +81,8 @@ class Recipe:
     sheet: str | None = None
     skip_rows: tuple[int, ...] = ()
     transpose: bool = False
+    skipped: tuple[str, ...] = ()
+    gain: float | None = None
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -125,7 +131,7 @@ class Recipe:
         """
         given: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "skip_rows": skip_rows, "transpose": transpose}
         options = replace(self._options, **{name: value for name, value in given.items() if value is not None})
-        request = replace(self.request(options), keeps_rows=True)
+        request = replace(self.request(options), keeps_rows=True, skipped=self.skipped if skip_rows is None else None)
         return self._finished(sources.read(source, request).part(test=True))
 
     def labels_of(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +169,7 @@ class Recipe:
 
     def request(self, options: ReadOptions | None = None) -> Request:
         """Ask a reader for rows like the training rows."""
-        return Request(options or self._options, self.layout, self.shape, self.source_shape)
+        return Request(options or self._options, self.layout, self.shape, self.source_shape, self.skipped, self.gain)
 
     @cached_property
     def _options(self) -> ReadOptions:
@@ -186,7 +192,7 @@ class Recipe:
 
     def to_json(self) -> dict[str, Any]:
         """The fields as JSON. Unused options are left out, so that the first release's runs keep their identity."""
-        fields = {name: value for name, value in asdict(self).items() if value or name not in FILE_OPTIONS}
+        fields = {name: value for name, value in asdict(self).items() if value or name not in _LATER_FIELDS}
         return json.loads(json.dumps(fields))
 
     @classmethod

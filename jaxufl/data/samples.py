@@ -16,7 +16,7 @@ from jaxufl.data.layout import Layout
 
 @dataclass(frozen=True)
 class Origin:
-    """Where samples came from and how they were understood, for the description.
+    """Where samples came from and how they were understood, for the description and the recipe.
 
     Attributes:
         kind: The kind of input, such as "a folder of images".
@@ -25,6 +25,9 @@ class Origin:
         group: The column or variable that holds the groups.
         group_is_guess: Whether that is an id that the user did not name.
         left_out: The unused columns or variables under each reason.
+        unusual_label: A manifest's label column, if later manifests could not find it without being told.
+        skipped: Digests of the rows that the user asked to skip.
+        gain: The factor by which 32-bit images were scaled, if there were any.
     """
 
     kind: str = "an array"
@@ -33,6 +36,22 @@ class Origin:
     group: str | None = None
     group_is_guess: bool = False
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unusual_label: str | None = None
+    skipped: tuple[str, ...] = ()
+    gain: float | None = None
+
+
+@dataclass(frozen=True)
+class Variables:
+    """A file's arrays, dense or sparse, before any is known to be the data.
+
+    Attributes:
+        is_named: False if the file holds one array, whose name is made up.
+    """
+
+    arrays: Mapping[str, Any]
+    is_matlab: bool = False
+    is_named: bool = True
 
 
 @dataclass(frozen=True)

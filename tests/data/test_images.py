@@ -36,8 +36,7 @@ def test_test_folders_match_by_name(tmp_path, draw):
         draw(f"{name}/a.png")
     dataset = load(tmp_path / "train", tmp_path / "test")
     assert dataset.classes[dataset.y].tolist() == [1, 2, 10, 1, 2]
-    with pytest.raises(ValueError, match="not classes"):
-        load(tmp_path)
+    assert load(tmp_path).is_test.tolist() == [True, True, False, False, False]
 
 
 def test_bit_depth_transparency_and_palettes(tmp_path, draw):

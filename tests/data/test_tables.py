@@ -43,6 +43,7 @@ SAVED_AS = {
     "default names of pandas": "0,1,2\n" + ROWS,
     "index of pandas": FRAME.to_csv(),
     "row names of R": FRAME.to_csv(index_label=False),
+    "a row of units": "a,b,label\ncm,kg,name\n" + ROWS,
     "label first": FRAME[["label", "a", "b"]].to_csv(index=False),
 }
 
@@ -62,7 +63,6 @@ REFUSED = {
     "a,b,label\n": "no rows",
     CLEAN.replace("30", "3O"): "Column 'b'.* row 3 has '3O'",
     CLEAN + "Source: the vet\n": "row 6 has 'Source: the vet'",
-    "a,b,label\ncm,kg,name\n" + ROWS: "row 2 has 'cm'",
     CLEAN.replace("-2.25", "-2,25"): "line 3",
     CLEAN.replace("1.5", "1,5"): "line 2",
     CLEAN.replace("30,", ""): "row 3 has 'dog'",

@@ -1,94 +1,230 @@
 """CSV and its relatives, as spreadsheets and people save them."""
 
 import csv
+import io
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
-from jaxufl.data import numbers
-from jaxufl.data.formats.header import HEAD_ROWS, Row, find_start, sample
+from jaxufl.data import limits, numbers
+from jaxufl.data.formats import grids, long_text
+from jaxufl.data.formats.files import File, open_text, wrong_encoding
+from jaxufl.data.formats.header import HEAD_ROWS, Row, count_filled, find_start, sample
 from jaxufl.data.options import ID_NAMES, LABEL_NAMES
 from jaxufl.data.request import Request
-from jaxufl.data.tables.table import Table, column_names
-from jaxufl.data.text import fold, tidy
+from jaxufl.data.table import Table, column_names
+from jaxufl.data.text import fold
 
-_ENCODING = "utf-8-sig"
 _SEPARATORS = "\t;|,"  # The comma is last, to lose ties: it may be the decimal mark.
+_BLOCK_CHARACTERS = 2**18
+_LEADING_ZERO = re.compile(r"\s*0[0-9]")
 
 
-def read_delimited(path: Path, request: Request) -> Table:
+class _LongRowError(ValueError):
+    """A row has more cells than the header."""
+
+
+def read(file: File, request: Request) -> Table:
+    options = request.options
+    with open_text(file, options.encoding) as text:
+        lines = list(islice((line for at, line in enumerate(text, 1) if at not in options.skip_rows), HEAD_ROWS))
+        if any("\0" in line for line in lines[:2]):  # UTF-16 without a byte-order mark decodes, but to nonsense.
+            raise wrong_encoding(options.encoding)
+        separator = _find_separator(lines)
+        top = islice(_records(_rewound(text), separator), max((HEAD_ROWS, *options.skip_rows)))
+        wanted = {at: row for at, row in enumerate(top, 1) if at <= HEAD_ROWS or at in options.skip_rows}
+        skipped, notes = grids.find_skipped(wanted, request)
+        table = _read_directly(text, separator, skipped, request) or _read_rewritten(text, separator, skipped, request)
+    return replace(table, skipped=tuple(skipped.values()), notes=notes + table.notes)
+
+
+def _read_directly(text: IO[str], separator: str, skipped: Mapping[int, str], request: Request) -> Table | None:
+    """Let pandas read the file as it is; None if its rows must first be transposed, skipped or rid of doubled tabs."""
+    head = grids.emptied(_head(text, separator), skipped)
+    if request.options.transpose or (separator == "\t" and _single_tabs(head) != head):
+        return None
+    if skipped and (max(skipped) > HEAD_ROWS / 2 or max(skipped) > find_start(head, request).data):
+        return None
     try:
-        return _read(path, request)
-    except UnicodeDecodeError as error:
-        raise ValueError('it is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx') from error
+        return _parse(text, separator, head, request)
+    except _LongRowError:
+        if separator != "\t":
+            raise
+        return None
 
 
-def _read(path: Path, request: Request) -> Table:
-    with path.open(encoding=_ENCODING, newline="") as file:
-        lines = list(islice(file, HEAD_ROWS))
-    separator = _find_separator(lines)
-    rows, line_numbers = _split(lines, separator)
-    start = find_start(rows, request)
-    body = rows[start.data :]
-    names = column_names(_header(None if start.header is None else rows[start.header], body))
-
-    for row, line in zip(body, line_numbers[start.data :], strict=False):
-        if any(map(tidy, row[len(names) :])):
-            raise ValueError(f"line {line} has {len(row)} cells, but the header has {len(names)}")
-
-    cells = [cell for row in sample(body) for cell in row if "," in cell or "." in cell]
-    decimal = numbers.decimal_mark(cells)
-    if decimal is None and separator == ";":
-        numbers.refuse_ambiguous(cells, "it")
-
-    # pandas would take the cells beyond the names for an index, so trailing separators get names too.
-    spare = list(range(len(names), max(map(len, body), default=0)))
-    with path.open(encoding=_ENCODING) as file:
-        frame = pd.read_csv(
-            file,
-            sep=r"\s+" if separator == " " else separator,
-            skiprows=start.data,
-            header=None,
-            names=[*names, *spare],
-            dtype=dict.fromkeys(_text_columns(names, start.header is not None, request), str),
-            decimal=decimal or ".",
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-    frame.index += line_numbers[start.data]
-    if spare and (is_long := frame[spare].notna().any(axis=1)).any():
-        raise ValueError(f"line {is_long.idxmax()} has more cells than the header, which has {len(names)}")
-    frame = frame.drop(columns=spare)
-    if request.keeps_rows and len(names) > 1 and frame.iloc[:, 1:].isna().all(axis=1).any():
-        with path.open(encoding=_ENCODING, newline="") as file:  # An empty line is no row, but ",," is one.
-            is_row = [len(row) > 1 or any(map(tidy, row)) for row in _split(list(file), separator)[0][start.data :]]
-        frame = frame[is_row]
-    return Table(frame, start.header is not None, decimal, start.notes)
+def _read_rewritten(text: IO[str], separator: str, skipped: Mapping[int, str], request: Request) -> Table:
+    rows = grids.emptied(list(_records(_rewound(text), separator)), skipped)
+    rows = _single_tabs(rows) if separator == "\t" else rows
+    rows, notes = grids.transposed(rows) if request.options.transpose else (rows, ())
+    separator, text = separator.replace(" ", "\t"), io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    table = _parse(text, separator, _head(text, separator), request)
+    table = table if request.options.transpose else table.take(~np.isin(table.rows, list(skipped)))
+    return replace(table, notes=notes + table.notes)
 
 
-def _text_columns(names: Sequence[str], has_names: bool, request: Request) -> Sequence[str]:
+def _head(text: IO[str], separator: str) -> list[Row]:
+    """The first rows. Empty lines before the first text do not count towards their number."""
+    rows = _records(_rewound(text), separator)
+    head: list[Row] = []
+    for row in rows:
+        head.append(row)
+        if row:
+            break
+    return [*head, *islice(rows, HEAD_ROWS - 1)]
+
+
+def _parse(text: IO[str], separator: str, head: Sequence[Row], request: Request) -> Table:
+    n_lines = _count_lines(text)
+    start = find_start(head, request)
+    body = head[start.data :]
+    names = column_names(_header(None if start.header is None else head[start.header], body))
+    _refuse_long_rows(body, len(names), start.data)
+    cells = {name: [row[at] for row in sample(body) if at < len(row)] for at, name in enumerate(names)}
+    as_text = _text_columns(cells, start.header is not None, request)
+    asked = set(map(fold, (*request.options.categorical, *request.options.ignore_columns)))
+    decimal = numbers.table_mark({name: cells[name] for name in names if fold(name) not in asked}, separator)
+
+    # pandas would take cells beyond the names for an index, so trailing separators get names too.
+    spare = list(range(max([len(names) + 1, *map(len, body)]) - len(names)))
+    settings: dict[str, Any] = {
+        "sep": r"\s+" if separator == " " else separator,
+        "header": None,
+        "names": [*names, *spare],
+        "dtype": dict.fromkeys(as_text, object),
+        "decimal": decimal or ".",
+        "skipinitialspace": True,
+        "skip_blank_lines": False,
+        "keep_default_na": False,
+        "na_values": [""],
+        "low_memory": False,
+    }
+
+    def rows_of_data() -> Iterator[Row]:
+        return islice(_records(_rewound(text), separator), start.data, None)
+
+    def parse(**changes: Any) -> Any:
+        for _ in islice(_records(_rewound(text), separator), start.data):
+            pass
+        return pd.read_csv(text, **settings | changes)
+
+    try:
+        if n_lines > long_text.MIN_LINES:
+            columns, room = long_text.read_columns(parse, cells, as_text, spare, n_lines)
+        else:
+            columns, room = {name: column.to_numpy() for name, column in parse().items()}, None
+    except pd.errors.ParserError:
+        _refuse_long_rows(rows_of_data(), len(names), start.data)
+        raise
+    n_rows = len(columns[names[0]])
+    is_long = any(not pd.isna(columns.pop(name)).all() for name in spare if name in columns)
+    table = Table(
+        {name: columns[name] for name in names},
+        np.arange(n_rows) + start.data + 1,
+        start.header is not None,
+        decimal,
+        room=room,
+        notes=start.notes,
+    )
+    if is_long or start.data + n_rows < n_lines:  # A cell of several lines may come from stray quotation marks.
+        _refuse_long_rows(rows_of_data(), len(names), start.data)
+    if request.keeps_rows and len(names) > 1 and pd.isna(columns[names[-1]]).any():
+        rows = islice(rows_of_data(), n_rows)
+        table = table.take(np.array([len(row) > 1 or count_filled(row) > 0 for row in rows]))  # ",," is a row.
+    return table
+
+
+def _rewound(text: IO[str]) -> IO[str]:
+    text.seek(0)
+    return text
+
+
+def _count_lines(text: IO[str]) -> int:
+    n_lines, n_characters, last = 0, 0, "\n"
+    text.seek(0)
+    while block := text.read(_BLOCK_CHARACTERS):
+        n_lines, n_characters, last = n_lines + block.count("\n"), n_characters + len(block), block[-1]
+        limits.check_bytes(n_characters, "It")
+    return n_lines + (last != "\n")
+
+
+def _records(lines: Iterable[str], separator: str, *, checked: bool = True) -> Iterator[list[str]]:
+    """The rows in these lines. One that a stray quotation mark has run together with the next ones is refused."""
+    taken: list[str] = []
+
+    def source() -> Iterator[str]:
+        for line in lines:
+            taken.append(f"{line.strip()}\n" if separator == " " else line)
+            yield taken[-1]
+
+    reader = csv.reader(source(), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            if checked and len(taken) > 1 and _is_run_together(taken, row, separator):
+                raise csv.Error
+            taken.clear()
+            yield row
+    except csv.Error:
+        if not checked or len(taken) < 2:
+            raise
+        raise ValueError(
+            f'line {reader.line_num - len(taken) + 1} has a stray " that joins it to the lines below. Remove it'
+        ) from None
+
+
+def _is_run_together(lines: Sequence[str], row: Row, separator: str) -> bool:
+    """Whether a row of several lines is badly quoted, or each of its lines is a whole row by itself."""
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    is_ditto = any("\n" in cell and cell.startswith((separator, "\n")) for cell in row)
+    return (is_ditto or len(lines) > 3) and all(line.count(separator) == len(row) - 1 > 0 for line in lines)
+
+
+def _refuse_long_rows(rows: Iterable[Row], width: int, n_above: int) -> None:
+    for number, row in enumerate(rows, n_above + 1):
+        if len(row) > width and count_filled(row[width:]):
+            raise _LongRowError(f"line {number} has {len(row)} cells, but the header has {width}")
+
+
+def _single_tabs(rows: Sequence[Row]) -> Sequence[Row]:
+    """Close the gaps in rows that have every cell of a full row and, between them, empty ones."""
+    width = max(map(count_filled, rows[:HEAD_ROWS]), default=0)
+    if not any(count_filled(row[:width]) == width for row in rows[:HEAD_ROWS]):
+        return rows  # The gaps are an empty column.
+    return [
+        [cell for cell in row if cell.strip()] if count_filled(row[width:]) and count_filled(row) == width else row
+        for row in rows
+    ]
+
+
+def _text_columns(cells: Mapping[str, Row], has_names: bool, request: Request) -> list[str]:
     """The columns in which "007" may not be a number. The rest are left to pandas, which is far quicker."""
-    wanted = [*LABEL_NAMES, *ID_NAMES, request.options.label, request.options.group, names[-1]]
+    options, names = request.options, list(cells)
+    wanted = [*LABEL_NAMES, *ID_NAMES, options.label, options.group, *options.categorical, names[-1]]
     if layout := request.layout:
         if layout.categorical and not (has_names and layout.has_names):
             return names
-        wanted += [layout.label, layout.id, *layout.categorical]
+        wanted += [layout.label, layout.id, layout.group, *layout.categorical]
     folded = {fold(name) for name in wanted if name}
-    return [name for name in names if fold(name) in folded]
+    return [name for name in names if fold(name) in folded or any(map(_LEADING_ZERO.match, cells[name]))]
 
 
 def _find_separator(lines: Sequence[str]) -> str:
     """The separator that cuts most lines into the same number of cells; spaces only if no other does."""
+    lines = [line if line.count('"') % 2 == 0 else line.replace('"', "") for line in lines]
 
     def agreement(separator: str) -> int:
         try:
-            widths = Counter(len(row) for row in _split(lines, separator)[0] if len(row) > 1)
+            widths = Counter(len(row) for row in _records(lines, separator, checked=False) if len(row) > 1)
         except csv.Error:  # Under the wrong separator, a long line is one cell, and too long for that.
             return 0
         return max(widths.values(), default=0)
@@ -97,24 +233,12 @@ def _find_separator(lines: Sequence[str]) -> str:
     return " " if agreement(" ") > 2 * agreement(best) else best
 
 
-def _split(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows in these lines, and the line on which each starts, followed by the next line's number."""
-    if separator == " ":
-        lines = [line.strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, starts = [], [1]
-    for row in reader:
-        rows.append(row)
-        starts.append(reader.line_num + 1)
-    return rows, starts
-
-
 def _header(header: Row | None, body: Sequence[Row]) -> Row:
     """The header, as wide as the data."""
-    widths = Counter(len(row) for row in body if any(map(tidy, row)))
+    widths = Counter(len(row) for row in body if count_filled(row))
     width = widths.most_common(1)[0][0] if widths else 0
     if header is None:
         return [""] * max(widths, default=0)
-    if width == len(header) + 1 and all(tidy(row[-1]) for row in body if len(row) == width):
+    if width == len(header) + 1 and all(row[-1].strip() for row in body if len(row) == width):
         return ["", *header]  # R writes no name for the column of row names.
     return header

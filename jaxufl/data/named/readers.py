@@ -11,8 +11,8 @@ from typing import IO
 import numpy as np
 from isal import igzip
 
-from jaxufl.data import images
 from jaxufl.data.coded import Coded
+from jaxufl.data.encoding import images
 from jaxufl.data.formats.idx import read_idx
 from jaxufl.data.named import catalog
 from jaxufl.data.samples import Samples, with_test_part

@@ -9,7 +9,7 @@ from jaxufl.data.coded import Coded
 from jaxufl.data.layout import Column
 from jaxufl.data.text import find_name, flag, listing
 
-_SCREENED_ROWS = 200
+SCREENED_ROWS = 200
 _MIN_COUNTED_ROWS = 8
 _UNIX_TIME = 10**9
 # Logarithms of chances. Honest columns do what these findings rest on less often than that.
@@ -39,8 +39,17 @@ def counts_rows(values: np.ndarray, labels: Coded | None) -> bool:
 
 def may_count_rows(x: np.ndarray) -> np.ndarray:
     """For each column, whether its first values are whole and all different. This is quick for any size."""
-    head = np.sort(x[:_SCREENED_ROWS].astype(np.float64), axis=0)
+    head = np.sort(x[:SCREENED_ROWS].astype(np.float64), axis=0)
     return ~np.any(head > np.floor(head), axis=0) & np.all(head[1:] != head[:-1], axis=0)
+
+
+def may_leak(x: np.ndarray, labels: Coded | None) -> bool:
+    """Whether some columns of an array, but not all, count its rows or recode its labels."""
+    if labels is None:
+        return False
+    candidates = np.flatnonzero(may_count_rows(x))
+    n_counters = sum(counts_rows(x[:, column].astype(np.float64), labels) for column in candidates)
+    return 0 < (n_counters or len(find_recodings(x, labels.codes, [Column("a")] * x.shape[1]))) < x.shape[1]
 
 
 def is_beyond_chance(y: np.ndarray, n_columns: int) -> bool:
@@ -69,7 +78,7 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
     if not len(rows) or not is_beyond_chance(y[rows], len(features)):
         return []
     firsts = rows[np.unique(y[rows], return_index=True)[1]]
-    screened = np.union1d(firsts, rows[:: max(1, len(rows) // _SCREENED_ROWS)])
+    screened = np.union1d(firsts, rows[:: max(1, len(rows) // SCREENED_ROWS)])
     is_candidate = _value_of_each_class(x[screened], y[screened])[1]
 
     found, indicators, start = [], {}, 0

@@ -89,7 +89,7 @@ def check_classes(labels: Coded, column: str | None) -> list[str]:
     if np.sum(counts == 1) > max(counts.sum() / 2, 5):
         raise ValueError(
             f"{subject} has {len(counts):,} different values in {counts.sum():,} rows, "
-            f"so it does not hold classes. {remedy}"
+            f"so it does not hold classes. {remedy}{' If each column is a sample, pass --transpose.' if column else ''}"
         )
     if len(counts) > limits.MAX_CLASSES:
         raise ValueError(f"{subject} has {len(counts):,} classes; the limit is {limits.MAX_CLASSES:,}. {remedy}")

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxufl.data import leaks
+from jaxufl.data import numbers
 from jaxufl.data.coded import Coded
 from jaxufl.data.layout import made_up_name
 from jaxufl.data.options import ID_NAMES
-from jaxufl.data.tables.table import Table
+from jaxufl.data.roles import leaks
+from jaxufl.data.table import Table
 from jaxufl.data.text import flag, fold, listing
 
 _ID_NAME = re.compile(r"^(?i:id)([ _.-]|$)|([ _.-](?i:id)|[a-z]I[Dd])$")
@@ -19,34 +20,43 @@ _INDIVIDUAL = re.compile(
 )
 _MIN_GROUPS_OF_A_CLASS = 3  # One each to train, to validate and to test on.
 _MANY_VALUES = 10
+_SCREENED_ROWS = 5_000
+
+
+def has_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
 
 
 def is_id(table: Table, name: str) -> bool:
     """Whether a column's name, with its values, says that it identifies rows or individuals."""
-    is_unnamed = name == made_up_name(0) or name.startswith("Unnamed: ")
-    if _ID_NAME.search(name):
+    if has_id_name(name):
         return True
-    if not (is_unnamed or fold(name) in ID_NAMES or _names_individuals(name)):
+    if not (_is_unnamed(name) or fold(name) in ID_NAMES or _names_individuals(name)):
         return False
-    values, _ = table.numbers(name, ())
+    values, _ = table.numbers(name, n_rows=_SCREENED_ROWS)
     if np.any(values > np.floor(values)):  # "NO" or "index" may also be a measurement.
         return False
     if _names_individuals(name):  # With two values, "patient" is a yes or a no.
-        return table.columns[name].nunique() > 2 or fold(name).endswith("id")
+        return len(table.counts(name)) > 2 or fold(name).endswith("id")
     counts_on = np.diff(values) == 1
     if not table.has_names:
         return len(values) >= 4 and values[0] in (0, 1) and bool(counts_on.all())
-    return table.columns[name].is_unique or counts_on.mean() > 0.9  # Joined tables start counting again.
+    return table.counts(name).max(initial=0) == 1 or counts_on.sum() > 0.9 * len(
+        values
+    )  # Joined tables start counting again.
 
 
 def is_unnamed_id(table: Table, name: str, labels: Coded | None) -> bool:
     """Whether a text column holds many codes, such as S01, each on several rows of a single class."""
-    if labels is None or table.columns[name].dtype.kind != "O":
+    if labels is None or not table.is_text(name):
         return False
-    ids = table.coded(name)
+    head = [str(cell) for cell in table.columns[name][:_MANY_VALUES]]
+    if not any(map(_is_code, head)) or not _MANY_VALUES < len(table.counts(name)) <= len(table.rows) / 2:
+        return False
+    ids = Coded.of(table.columns[name])
     if not max(_MANY_VALUES, 2 * len(labels.values)) < len(ids.values) <= np.sum(ids.codes >= 0) / 2:
         return False
-    is_code = all(re.search("[0-9]", str(value)) and re.search("[A-Za-z]", str(value)) for value in ids.values)
+    is_code = all(_is_code(str(value)) for value in ids.values)
     return is_code and _determines(ids, labels) and leaks.is_beyond_chance(labels.codes[labels.codes >= 0], 1)
 
 
@@ -65,13 +75,21 @@ def find_group(table: Table, ids: Sequence[str], labels: Coded | None) -> str | 
     return next(iter(usable), None)
 
 
+def _is_unnamed(name: str) -> bool:
+    return name == made_up_name(0) or name.startswith("Unnamed: ")
+
+
+def _is_code(text: str) -> bool:
+    return bool(re.search("[0-9]", text) and re.search("[A-Za-z]", text)) and not numbers.is_number(text)
+
+
 def _names_individuals(name: str) -> bool:
     return bool(_INDIVIDUAL.fullmatch(fold(name)))
 
 
 def _repeats(table: Table, name: str) -> bool:
-    is_row_number = not (_ID_NAME.search(name) or _names_individuals(name)) and table.columns[name].dtype.kind != "O"
-    return not is_row_number and not table.columns[name].dropna().is_unique
+    is_row_number = (fold(name) in ID_NAMES or _is_unnamed(name)) and not has_id_name(name)
+    return not is_row_number and table.counts(name).max(initial=0) > 1
 
 
 def _can_split(name: str, ids: Coded, labels: Coded | None) -> bool:

@@ -1,7 +1,7 @@
 """Decoding image files into one array: upright, opaque, of one size, on the scale 0..255."""
 
 import math
-import zipfile
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +16,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from jaxufl.compute import blocks, memory
-from jaxufl.data import images, limits
+from jaxufl.data import limits
+from jaxufl.data.encoding import images
 from jaxufl.data.errors import reading
+from jaxufl.data.formats.files import File
 from jaxufl.data.request import Request
-from jaxufl.data.samples import Samples
+from jaxufl.data.samples import Origin, Samples
 
 _LARGEST_KEPT_SIDE = 128
 _WORKING_SIDE = 64
@@ -33,7 +35,7 @@ class Picture:
     """An image file, under the name by which the user knows it."""
 
     name: str
-    file: Path | zipfile.Path
+    file: File
 
 
 def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
@@ -47,10 +49,24 @@ def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
         raise ValueError("These are images, but the training data was a table. Train with --image_shape.")
     limits.check_bytes(len(pictures) * math.prod(shape), "The images", "Pass a smaller --image_size.")
     x = memory.empty((len(pictures), *shape), np.uint8)
-    for index, image in enumerate(_for_each(partial(_decode, shape=shape), pictures)):
+    unbounded = []
+    for index, (image, has_scale) in enumerate(_for_each(partial(_decode, shape=shape), pictures)):
         x = blocks.contiguous(x, np.result_type(x, image))  # One deep image makes floats of them all.
         x[index] = image[0]
-    return Samples(x, ids=np.array([picture.name for picture in pictures]), notes=tuple(notes))
+        unbounded += [] if has_scale else [index]
+    gain = request.gain
+    if unbounded and request.is_training:
+        gain = 255 / _brightest([x[index] for index in unbounded])
+        notes.append(f"32-bit images have no fixed scale, so they are multiplied by {gain:.4g} to lie within 0..255.")
+    for index in unbounded if gain else ():
+        x[index] *= gain
+    ids = np.array([picture.name for picture in pictures])
+    return Samples(x, ids=ids, notes=tuple(notes), origin=Origin(gain=gain))
+
+
+def _brightest(planes: Sequence[np.ndarray]) -> float:
+    """The value that stands for white: 1 if they all lie within 0..1, as is usual, and otherwise the greatest."""
+    return max(1.0, *(float(np.abs(plane).max()) for plane in planes))
 
 
 def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> Iterator[Any]:
@@ -74,7 +90,7 @@ def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> It
 
 
 @contextmanager
-def _opened(picture: Picture) -> Iterator[Image.Image]:
+def _opened(picture: Picture) -> Iterator[Any]:
     # Decoders seek, which in a zip member means inflating it again. A file is opened here because
     # Pillow, given a path, maps a TIFF into memory and then garbles it if it has an orientation tag.
     source = picture.file.open("rb") if isinstance(picture.file, Path) else BytesIO(picture.file.read_bytes())
@@ -116,22 +132,60 @@ def _working_shape(shapes: Sequence[tuple[int, int, int]], side: int | None) -> 
     return shape, [f"Images of {original} are resized to {shape[1]}x{shape[0]}; --image_size changes that."]
 
 
-def _decode(picture: Picture, shape: tuple[int, ...]) -> np.ndarray:
+def _decode(picture: Picture, shape: tuple[int, ...]) -> tuple[np.ndarray, bool]:
+    """The image, and whether its format says which value is white."""
     with _opened(picture) as image:
         image.draft(None, (2 * max(shape[:2]),) * 2)  # A JPEG can skip the detail that shrinking would lose.
-        ImageOps.exif_transpose(image, in_place=True)
-        pixels = np.atleast_3d(_pixels(image))
-    return images.conform(images.as_images(pixels[None], pixels.shape), shape)
+        bits = _bits(image)
+        if bits == 16 and image.mode in ("RGB", "RGBA"):
+            pixels = _deep_colour(picture, image)
+        else:
+            ImageOps.exif_transpose(image, in_place=True)
+            pixels = np.atleast_3d(_pixels(image, bits))
+    return images.conform(images.as_images(pixels[None], pixels.shape), shape), bits <= 16
 
 
-def _pixels(image: Image.Image) -> np.ndarray:
+def _bits(image: Any) -> int:
+    """The bits of one channel in the file."""
+    if image.format == "TIFF":
+        return image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,))[0]
+    is_deep = image.mode.startswith("I") or (image.format == "PNG" and ";16" in image.tile[0].args)
+    return 32 if image.mode == "F" else 16 if is_deep else 8
+
+
+def _pixels(image: Any, bits: int) -> np.ndarray:
     if image.mode == "F":
         return np.asarray(image)
     if image.mode.startswith("I"):
-        bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
-        return np.asarray(image).astype(np.float32) / np.float32((2 ** min(bits, 16) - 1) / 255)
+        values = np.asarray(image)
+        if bits == 32 and image.tag_v2.get(ExifTags.Base.SampleFormat, (1,))[0] == 1:
+            values = values.view(np.uint32)  # Pillow has only signed numbers of this size.
+        return values.astype(np.float32) / np.float32((2 ** min(bits, 16) - 1) / 255)
     mode = "L" if _is_grey(image) else "RGB"
     return np.asarray((_opaque(image) if image.has_transparency_data else image).convert(mode))
+
+
+def _deep_colour(picture: Picture, image: Any) -> np.ndarray:
+    """Pillow keeps only the high byte of 16-bit colour, so it is asked again with the bytes in the other order."""
+    with _opened(picture) as again:
+        again.tile = [tile._replace(args=_with_bytes_swapped(tile.args)) for tile in again.tile]
+        high, low = (np.asarray(ImageOps.exif_transpose(each), np.float32) for each in (image, again))
+    pixels = (256 * high + low) / np.float32(257)
+    if image.mode == "RGB":
+        return pixels
+    opacity = pixels[..., 3:] / 255
+    on_white = pixels[..., :3] * opacity + 255 * (1 - opacity)
+    return on_white if on_white.min() < 254.99 else pixels[..., :3] * opacity
+
+
+def _with_bytes_swapped(arguments: Any) -> Any:
+    """A decoder's arguments, of which the first or only one is a layout such as RGB;16B."""
+    layout = arguments if isinstance(arguments, str) else arguments[0]
+    channels, _, order = layout.replace("N", sys.byteorder[0].upper()).partition(";16")
+    if channels not in ("RGB", "RGBA", "RGBX") or not order:
+        raise ValueError("its 16-bit channels would be cut to 8 bits. Save it as plain grey or RGB")
+    swapped = f"{channels};16{'L' if order == 'B' else 'B'}"
+    return swapped if isinstance(arguments, str) else (swapped, *arguments[1:])
 
 
 def _opaque(image: Image.Image) -> Image.Image:

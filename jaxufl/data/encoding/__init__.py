@@ -1,0 +1,1 @@
+"""The third stage: turning columns, images and labels into arrays of numbers."""

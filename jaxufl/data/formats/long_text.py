@@ -1,0 +1,79 @@
+"""Reading a long text table in pieces, so that its numbers are held only once."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxufl.compute import memory
+from jaxufl.data import limits, numbers
+
+MIN_LINES = 50_000
+_PIECE_CELLS, _MIN_PIECE_ROWS = 2**18, 2_000
+_COMMON_MARKS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?")
+
+
+def read_columns(
+    parse: Callable[..., Any],
+    head: Mapping[str, Sequence[str]],
+    as_text: Collection[str],
+    spare: Sequence[int],
+    n_lines: int,
+) -> tuple[dict[Any, np.ndarray], np.ndarray]:
+    """The columns, and the array in which the numeric ones lie row by row.
+
+    Args:
+        parse: Calls `pandas.read_csv` on the rows of data, with these changes to its settings.
+        head: Each column's first cells.
+        as_text: The columns whose spelling may matter.
+        spare: The names of the columns beyond the header's. Only those that hold something are returned.
+        n_lines: At least the number of rows.
+    """
+    numeric = [name for name, cells in head.items() if _holds_measurements(cells, name in as_text)]
+    texts: dict[Any, list[np.ndarray]] = {name: [] for name in head if name not in numeric}
+    # Encoding writes over this array, so it gets room for the indicators of a few categories too.
+    sizes = [len(set(head[name])) for name in texts if len(set(head[name])) < len(head[name]) / 2]
+    width = len(numeric) + min(sum(sizes), len(head) // 3)
+    limits.check_bytes(8 * n_lines * width, "It")
+    room = memory.empty((n_lines, width), np.float64)
+    # A column is whole numbers, which share the array with the others, until a piece shows otherwise.
+    columns: dict[Any, np.ndarray] = {name: room[:, at].view(np.int64) for at, name in enumerate(numeric)}
+    extra: dict[Any, np.ndarray] = {}
+    mixed, n_rows = [], 0
+    pieces = parse(
+        chunksize=max(_MIN_PIECE_ROWS, _PIECE_CELLS // len(head)),
+        dtype=dict.fromkeys(texts, object),
+        na_values={name: _COMMON_MARKS if name in columns else [""] for name in (*head, *spare)},
+    )
+    for piece in pieces:
+        rows = slice(n_rows, n_rows := n_rows + len(piece))
+        for name, series in piece.items():
+            cells = series.to_numpy()
+            if name in texts:
+                texts[name].append(cells.copy())
+            elif name in spare:
+                extra |= {} if pd.isna(cells).all() else {name: cells}
+            elif cells.dtype.kind not in "if":
+                mixed.append(name)
+            else:
+                if cells.dtype.kind == "f" and columns[name].dtype.kind == "i":
+                    whole, columns[name] = columns[name][: rows.start].copy(), columns[name].view(np.float64)
+                    columns[name][: rows.start] = whole
+                columns[name][rows] = cells
+    columns = {name: cells[:n_rows] for name, cells in columns.items()}
+    columns |= {name: np.concatenate(parts) for name, parts in texts.items()}
+    if mixed:  # Text came after the first rows, so these columns are read again as text.
+        pieces = parse(chunksize=_MIN_PIECE_ROWS * 10, dtype=dict.fromkeys(mixed, object))
+        again = pd.concat([piece[list(dict.fromkeys(mixed))].copy() for piece in pieces])
+        columns |= {name: series.to_numpy() for name, series in again.items()}
+    return columns | extra, room
+
+
+def _holds_measurements(cells: Sequence[str], may_be_spelled: bool) -> bool:
+    """A column of numbers; but where the spelling may matter, only one that is too varied to be classes or codes."""
+    filled = [cell.strip() for cell in cells if cell.strip() not in _COMMON_MARKS]
+    if not all(cell[-1].isdigit() and numbers.is_number(cell) for cell in filled):
+        return False
+    is_padded = any(cell[0] == "0" and cell[1:2].isdigit() for cell in filled)
+    return not may_be_spelled or (len(set(filled)) > 0.9 * len(cells) and not is_padded)

@@ -1,0 +1,144 @@
+"""Finding the column that holds the classes."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxufl.data import limits, numbers
+from jaxufl.data.coded import Coded
+from jaxufl.data.options import LABEL_NAMES, NO_LABEL, ReadOptions
+from jaxufl.data.roles import groups, kinds, leaks
+from jaxufl.data.table import TRANSPOSE_HINT, Table
+from jaxufl.data.text import find_name, flag, fold, listing, require_name, spelling
+
+# These words do not choose a label, but they do speak for a column that could be one.
+_LABEL_WORDS = re.compile(
+    r"(^|[\W_])(labels?|class(es)?|target|species|diagnosis|outcome|category|variety|kind|type|result|digit)($|[\W_])"
+)
+_NEVER_LABELS = re.compile(r"remarks?|notes?|comments?|description|split|fold")
+_FEATURE_WORDS = re.compile(
+    r"(gene|probe|probeset|transcript|protein|compound|metabolite|otu|feature)s?([\W_].*)?|id_ref"
+)
+_SCREENED_ROWS = 2_000
+_FEW_VALUES, _MOST_NUMBERED_CLASSES = 10, 100
+
+
+@dataclass(frozen=True)
+class Target:
+    """Labels that were given apart from the table, under their own name if they have one."""
+
+    labels: Coded
+    name: str | None = None
+
+
+def find_label(table: Table, names: Sequence[str], options: ReadOptions) -> str | None:
+    """The column that the user named, or that has a label's name, or the one among `names` that can be the label."""
+    if options.label == NO_LABEL or not (names or options.label):
+        return None
+    if not find_name(options.label, table.names):
+        _refuse_samples_in_columns(table, options)
+    if options.label is not None:
+        return require_name(options.label, table.names, "--label")
+    label = by_name(names) or _by_values(table, names)
+    if table.is_empty(label):
+        raise ValueError(f"The label column '{label}' is empty. Name another with --label, or pass --label=none.")
+    return label
+
+
+def by_name(names: Sequence[str]) -> str | None:
+    """Beside a column called x, one called y is as likely a coordinate."""
+    usual = [name for name in LABEL_NAMES if name != "y" or not find_name("x", names)]
+    return next(filter(None, (find_name(name, names) for name in usual)), None)
+
+
+def own_column(table: Table, names: Sequence[str], target: Target) -> str | None:
+    """The column that the labels were taken from: the one of their name or, if they have none, of their values."""
+    if target.name is not None and table.has_names:
+        return find_name(target.name, names)
+    rows = np.flatnonzero(target.labels.codes >= 0)
+    if not len(rows) or not names or not leaks.is_beyond_chance(target.labels.codes[rows], len(names)):
+        return None
+    wanted = target.labels.take(rows)
+    for name in names:
+        if spelling(table.columns[name][rows[0]]) == spelling(wanted.values[wanted.codes[0]]):
+            codes = Coded.joined([wanted, Coded.of(table.columns[name][rows])]).codes
+            if np.array_equal(codes[: len(rows)], codes[len(rows) :]):
+                return name
+    return None
+
+
+def _by_values(table: Table, names: Sequence[str]) -> str:
+    """The last column, unless it cannot be the label or another has as good a claim."""
+    last = names[-1]
+    if _LABEL_WORDS.search(fold(last)) and not groups.is_id(table, last):
+        return last
+    able = [name for name in names if _has_few_values(table, name)]
+    if not able:
+        return last
+    first = next((name for name in names if not groups.is_id(table, name)), None)
+    texts = [name for name in able if _holds_words(table, name)]
+    if last in able or _could_number_classes(table, last):
+        if not table.has_names or all(map(numbers.is_number, (last, names[len(names) // 2]))):
+            return first if first and [first] in (able, texts) else last
+        rivals = [name for name in able if name in texts or _LABEL_WORDS.search(fold(name))]
+        rivals += [first] if first in able and last not in texts else []
+        if not set(rivals) - {last}:
+            return last
+        able = list(dict.fromkeys([*able, last]))
+    elif len(able) == 1 or (not table.has_names and texts == [first]):
+        return able[0] if len(able) == 1 else texts[0]
+    raise ValueError(
+        f"Several columns could be the label: {listing(able, 12)}. "
+        f"Name it, as in {flag('label', able[:1])}, or pass --label=none."
+    )
+
+
+def _has_few_values(table: Table, name: str) -> bool:
+    is_text = table.is_text(name)
+    if not is_text and len(table.counts(name, _SCREENED_ROWS)) > _MOST_NUMBERED_CLASSES:
+        return False
+    counts = table.counts(name)
+    if not 2 <= len(counts) <= min(counts.sum() / 2, limits.MAX_CLASSES) or _is_no_label(table, name):
+        return False
+    if _holds_words(table, name):
+        return True
+    values = table.numbers(name)[0]
+    most = _FEW_VALUES if np.any(values > np.floor(values)) else max(_FEW_VALUES, 2 * math.sqrt(counts.sum()))
+    return len(counts) <= min(most, _MOST_NUMBERED_CLASSES)
+
+
+def _could_number_classes(table: Table, name: str) -> bool:
+    """Whether a column could hold the numbers of many small classes."""
+    counts = table.counts(name)
+    if not 2 <= len(counts) <= counts.sum() / 2 or _is_no_label(table, name):
+        return False
+    values = table.numbers(name)[0]
+    return not np.any(values > np.floor(values))
+
+
+def _holds_words(table: Table, name: str) -> bool:
+    return table.is_text(name) and bool(table.numbers(name)[1].sum() > table.counts(name).sum() / 2)
+
+
+def _is_no_label(table: Table, name: str) -> bool:
+    return bool(_NEVER_LABELS.fullmatch(fold(name))) or groups.has_id_name(name) or kinds.is_date(table, name)
+
+
+def _refuse_samples_in_columns(table: Table, options: ReadOptions) -> None:
+    """Stop if the first column names features, or names the label among them."""
+    first = table.names[0]
+    if options.transpose or len(table.names) < 4 or not (table.has_names and table.is_text(first)):
+        return
+    cells = table.columns[first]
+    ends = {fold(cell): cell for cell in (*cells[:_FEW_VALUES], *cells[-_FEW_VALUES:])}
+    if len(ends) < min(len(cells), _FEW_VALUES) or (options.label is None and by_name(table.names)):
+        return
+    rows = [ends[name] for name in ([fold(options.label)] if options.label else LABEL_NAMES) if name in ends]
+    if rows or (
+        not options.label and _FEATURE_WORDS.fullmatch(fold(first)) and not _holds_words(table, table.names[-1])
+    ):
+        cause = f"has a row called {listing(rows[:1])}" if rows else "seems to name features"
+        raise ValueError(f"The column '{first}' {cause}. {TRANSPOSE_HINT} If each row is, name a column with --label.")
