@@ -189,8 +189,7 @@ def _value_notes(x: np.ndarray, recipe: Recipe) -> list[str]:
         is_resized = recipe.shape != recipe.source_shape
         return [f"Images are resized to {x.shape[2]}x{x.shape[1]} pixels."] if is_resized else []
     notes = missing_code_notes(x, recipe.feature_names)
-    if x.dtype.kind == "f" and (gaps := np.isnan(x.min(axis=0))).any():
-        notes.append(
-            f"Missing cells in {listing(recipe.columns_where(gaps))} are filled with the training rows' means."
-        )
+    if x.dtype.kind == "f" and np.isnan(x.min()):
+        incomplete = recipe.columns_where(np.isnan(np.einsum("ij->j", x)))
+        notes.append(f"Missing cells in {listing(incomplete)} are filled with the training rows' means.")
     return notes

@@ -51,6 +51,11 @@ def is_number(cell: str) -> bool:
     )
 
 
+def is_spelled(cell: str) -> bool:
+    """Whether a cell's digits would be lost in a number, as those of 007 or of a very long id would."""
+    return bool(re.fullmatch(r"\s*(0[0-9]+|[0-9]{16,})\s*", cell))
+
+
 def is_blank(cell: str) -> bool:
     return fold(cell) in _BLANKS
 

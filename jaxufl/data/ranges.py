@@ -12,6 +12,7 @@ from jaxufl.compute.blocks import blocks
 from jaxufl.data.text import listing
 
 _SAMPLE_ROWS = 500
+_FOLD = 64
 _MISSING_CODES = (-99, -32768, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(3, 10)))
 
 
@@ -86,6 +87,10 @@ def missing_code_notes(x: np.ndarray, names: Sequence[str]) -> list[str]:
 
 def _extremes(x: np.ndarray, axis: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest values, ignoring NaN; 0 where there are none."""
+    if axis == 0 and len(x) > _FOLD**2 and x.flags.c_contiguous:  # NumPy reduces long rows several times quicker.
+        end = len(x) // _FOLD * _FOLD
+        folded = x[:end].reshape(end // _FOLD, -1)
+        x = np.vstack([*(pick.reduce(folded).reshape(_FOLD, -1) for pick in (np.fmin, np.fmax)), x[end:]])
     low, high = (np.atleast_1d(pick.reduce(x, axis=axis)).astype(np.float64) for pick in (np.fmin, np.fmax))
     return _nan_to_zero(low), _nan_to_zero(high)
 

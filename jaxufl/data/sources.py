@@ -82,7 +82,7 @@ def _transposed(values: Any, request: Request) -> Any:
         return values if is_ready else x.T
     if request.layout and request.layout.has_names and _has_first_feature(values.columns, request):
         return values
-    has_names = values.index.dtype.kind != "O" and values.dtypes.iloc[0].kind == "O"
+    has_names = not values.empty and values.index.dtype.kind != "O" and values.dtypes.iloc[0].kind == "O"
     return (values.set_index(values.columns[0]) if has_names else values).T.infer_objects()
 
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Table:
         letters: Each column's letters, in a workbook.
         skipped: Digests of the rows that the user asked to skip.
         room: The array in whose columns the numeric ones lie, if the table is long. Encoding may overwrite it.
+        has_types: False for a text file, where 1.0 may just be a 1 in a column with gaps.
         sheet: The workbook's sheet.
     """
 
@@ -46,6 +48,7 @@ class Table:
     letters: Mapping[str, str] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     room: np.ndarray | None = None
+    has_types: bool = True
     sheet: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -96,11 +99,19 @@ class Table:
 
     def coded(self, name: str, missing_values: Sequence[str] = ()) -> Coded:
         """A column's values, for use as labels, groups or categories. A spreadsheet's errors are refused."""
-        cells = Coded.of(self.columns[name])
+        if name not in self._coded:
+            self._coded[name] = Coded.of(self.columns[name])
+            if not self.has_types and self.columns[name].dtype.kind == "f":
+                self._coded[name] = self._coded[name].mapped(spelling)
+        cells = self._coded[name]
         errors = [value for value in cells.values if isinstance(value, str) and ERROR_CELL.fullmatch(value)]
         if errors := [value for value in errors if value not in missing_values]:
             raise self.bad_cell(name, cells.holds(errors), "values")
         return cells
+
+    @cached_property
+    def _coded(self) -> dict[str, Coded]:
+        return {}
 
     def texts(self, name: str) -> np.ndarray:
         """A column's cells as text, quickly even if they are all different."""

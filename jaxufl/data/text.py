@@ -43,7 +43,7 @@ def require_name(wanted: object, names: Iterable[str], flag: str) -> str:
     """Like `find_name`, for a name that the user gave with `flag`."""
     names = list(names)
     if (name := find_name(wanted, names)) is None:
-        raise ValueError(f"{flag} names '{wanted}', but the data has only {listing(names, limit=20)}.")
+        raise ValueError(f"{flag} names {listing([wanted])}, but the data has only {listing(names, limit=20)}.")
     return name
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,8 +21,7 @@ from jaxufl.data.table import Table, column_names
 from jaxufl.data.text import fold
 
 _SEPARATORS = "\t;|,"  # The comma is last, to lose ties: it may be the decimal mark.
-_BLOCK_CHARACTERS = 2**18
-_LEADING_ZERO = re.compile(r"\s*0[0-9]")
+_BLOCK_BYTES = 2**18
 
 
 class _LongRowError(ValueError):
@@ -63,7 +61,7 @@ def _read_rewritten(text: IO[str], separator: str, skipped: Mapping[int, str], r
     rows = grids.emptied(list(_records(_rewound(text), separator)), skipped)
     rows = _single_tabs(rows) if separator == "\t" else rows
     rows, notes = grids.transposed(rows) if request.options.transpose else (rows, ())
-    separator, text = separator.replace(" ", "\t"), io.StringIO()
+    separator, text = separator.replace(" ", "\t"), io.TextIOWrapper(io.BytesIO(), "utf-8")
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
     table = _parse(text, separator, _head(text, separator), request)
     table = table if request.options.transpose else table.take(~np.isin(table.rows, list(skipped)))
@@ -117,11 +115,15 @@ def _parse(text: IO[str], separator: str, head: Sequence[Row], request: Request)
 
     try:
         if n_lines > long_text.MIN_LINES:
+            # pandas is a fifth quicker if it need not look for spaces, and reads padded numbers all the same.
+            settings["skipinitialspace"] = f"{separator} " in _rewound(text).read(_BLOCK_BYTES)
             columns, room = long_text.read_columns(parse, cells, as_text, spare, n_lines)
         else:
             columns, room = {name: column.to_numpy() for name, column in parse().items()}, None
-    except pd.errors.ParserError:
+    except pd.errors.ParserError as error:
         _refuse_long_rows(rows_of_data(), len(names), start.data)
+        if "EOF inside string" in str(error):  # On any other line, it would have been found already.
+            raise ValueError(f'line {n_lines} has a stray ". Remove it') from None
         raise
     n_rows = len(columns[names[0]])
     is_long = any(not pd.isna(columns.pop(name)).all() for name in spare if name in columns)
@@ -131,6 +133,7 @@ def _parse(text: IO[str], separator: str, head: Sequence[Row], request: Request)
         start.header is not None,
         decimal,
         room=room,
+        has_types=False,
         notes=start.notes,
     )
     if is_long or start.data + n_rows < n_lines:  # A cell of several lines may come from stray quotation marks.
@@ -146,13 +149,20 @@ def _rewound(text: IO[str]) -> IO[str]:
     return text
 
 
-def _count_lines(text: IO[str]) -> int:
-    n_lines, n_characters, last = 0, 0, "\n"
-    text.seek(0)
-    while block := text.read(_BLOCK_CHARACTERS):
-        n_lines, n_characters, last = n_lines + block.count("\n"), n_characters + len(block), block[-1]
-        limits.check_bytes(n_characters, "It")
-    return n_lines + (last != "\n")
+def _count_lines(text: Any) -> int:
+    """The number of lines or, in UTF-16, somewhat more. Counting bytes spares decoding the file twice."""
+    n_lines, n_bytes, block = 0, 0, b"\n"
+    stream = _rewound(text).buffer
+    while more := stream.read(_BLOCK_BYTES):
+        n_lines -= block.endswith(b"\r") and more.startswith(b"\n")
+        block, n_bytes = more, n_bytes + len(more)
+        limits.check_bytes(n_bytes, "It")
+        codes = np.frombuffer(block, np.uint8)
+        n_lines += np.count_nonzero(codes == ord("\n"))
+        if b"\r" in block:
+            n_lines += np.count_nonzero((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n")))
+            n_lines += block.endswith(b"\r")
+    return int(n_lines) + (not block.endswith((b"\n", b"\r")))
 
 
 def _records(lines: Iterable[str], separator: str, *, checked: bool = True) -> Iterator[list[str]]:
@@ -215,7 +225,7 @@ def _text_columns(cells: Mapping[str, Row], has_names: bool, request: Request) -
             return names
         wanted += [layout.label, layout.id, layout.group, *layout.categorical]
     folded = {fold(name) for name in wanted if name}
-    return [name for name in names if fold(name) in folded or any(map(_LEADING_ZERO.match, cells[name]))]
+    return [name for name in names if fold(name) in folded or any(map(numbers.is_spelled, cells[name]))]
 
 
 def _find_separator(lines: Sequence[str]) -> str:

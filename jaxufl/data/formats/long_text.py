@@ -10,7 +10,7 @@ from jaxufl.compute import memory
 from jaxufl.data import limits, numbers
 
 MIN_LINES = 50_000
-_PIECE_CELLS, _MIN_PIECE_ROWS = 2**18, 2_000
+_PIECE_CELLS, _MIN_PIECE_ROWS = 2**19, 2_000
 _COMMON_MARKS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?")
 
 
@@ -37,31 +37,33 @@ def read_columns(
     width = len(numeric) + min(sum(sizes), len(head) // 3)
     limits.check_bytes(8 * n_lines * width, "It")
     room = memory.empty((n_lines, width), np.float64)
-    # A column is whole numbers, which share the array with the others, until a piece shows otherwise.
-    columns: dict[Any, np.ndarray] = {name: room[:, at].view(np.int64) for at, name in enumerate(numeric)}
+    # Whole numbers, such as long ids, are kept exactly, as integers in the same array.
+    whole, bits = set(numeric), room.view(np.int64)
     extra: dict[Any, np.ndarray] = {}
     mixed, n_rows = [], 0
     pieces = parse(
         chunksize=max(_MIN_PIECE_ROWS, _PIECE_CELLS // len(head)),
         dtype=dict.fromkeys(texts, object),
-        na_values={name: _COMMON_MARKS if name in columns else [""] for name in (*head, *spare)},
+        na_values={name: _COMMON_MARKS if name in whole else [""] for name in (*head, *spare)},
     )
     for piece in pieces:
-        rows = slice(n_rows, n_rows := n_rows + len(piece))
-        for name, series in piece.items():
-            cells = series.to_numpy()
-            if name in texts:
-                texts[name].append(cells.copy())
-            elif name in spare:
-                extra |= {} if pd.isna(cells).all() else {name: cells}
-            elif cells.dtype.kind not in "if":
+        cells = {name: series.to_numpy() for name, series in piece.items()}
+        extra |= {name: cells[name] for name in spare if not pd.isna(cells[name]).all()}
+        for name, parts in texts.items():
+            parts.append(cells[name].copy())
+        block = np.zeros((len(numeric), len(piece)), np.int64)
+        for at, name in enumerate(numeric):
+            if cells[name].dtype.kind not in "if":
                 mixed.append(name)
-            else:
-                if cells.dtype.kind == "f" and columns[name].dtype.kind == "i":
-                    whole, columns[name] = columns[name][: rows.start].copy(), columns[name].view(np.float64)
-                    columns[name][: rows.start] = whole
-                columns[name][rows] = cells
-    columns = {name: cells[:n_rows] for name, cells in columns.items()}
+                continue
+            if cells[name].dtype.kind == "f" and name in whole:
+                whole.remove(name)
+                room[:n_rows, at] = bits[:n_rows, at].copy()
+            block[at].view(np.int64 if name in whole else np.float64)[:] = cells[name]
+        bits[n_rows : (n_rows := n_rows + len(piece)), : len(numeric)] = block.T
+    columns: dict[Any, np.ndarray] = {
+        name: (bits if name in whole else room)[:n_rows, at] for at, name in enumerate(numeric)
+    }
     columns |= {name: np.concatenate(parts) for name, parts in texts.items()}
     if mixed:  # Text came after the first rows, so these columns are read again as text.
         pieces = parse(chunksize=_MIN_PIECE_ROWS * 10, dtype=dict.fromkeys(mixed, object))
@@ -75,5 +77,4 @@ def _holds_measurements(cells: Sequence[str], may_be_spelled: bool) -> bool:
     filled = [cell.strip() for cell in cells if cell.strip() not in _COMMON_MARKS]
     if not all(cell[-1].isdigit() and numbers.is_number(cell) for cell in filled):
         return False
-    is_padded = any(cell[0] == "0" and cell[1:2].isdigit() for cell in filled)
-    return not may_be_spelled or (len(set(filled)) > 0.9 * len(cells) and not is_padded)
+    return not may_be_spelled or (len(set(filled)) > 0.9 * len(cells) and not any(map(numbers.is_spelled, filled)))

@@ -38,7 +38,7 @@ def is_id(table: Table, name: str) -> bool:
         return False
     if _names_individuals(name):  # With two values, "patient" is a yes or a no.
         return len(table.counts(name)) > 2 or fold(name).endswith("id")
-    counts_on = np.diff(values) == 1
+    counts_on = values[1:] == values[:-1] + 1
     if not table.has_names:
         return len(values) >= 4 and values[0] in (0, 1) and bool(counts_on.all())
     return table.counts(name).max(initial=0) == 1 or counts_on.sum() > 0.9 * len(
@@ -89,7 +89,10 @@ def _names_individuals(name: str) -> bool:
 
 def _repeats(table: Table, name: str) -> bool:
     is_row_number = (fold(name) in ID_NAMES or _is_unnamed(name)) and not has_id_name(name)
-    return not is_row_number and table.counts(name).max(initial=0) > 1
+    cells = table.columns[name]
+    if is_row_number or (cells.dtype.kind in "iu" and np.all(cells[1:] > cells[:-1])):
+        return False
+    return table.counts(name).max(initial=0) > 1
 
 
 def _can_split(name: str, ids: Coded, labels: Coded | None) -> bool:

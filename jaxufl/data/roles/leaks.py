@@ -54,7 +54,7 @@ def may_leak(x: np.ndarray, labels: Coded | None) -> bool:
 
 def is_beyond_chance(y: np.ndarray, n_columns: int) -> bool:
     """Whether none of so many unrelated columns would part the rows exactly as the classes `y` do."""
-    counts = np.unique(y, return_counts=True)[1]
+    counts = np.bincount(y)
     counts = counts[counts > 0]
     alike = np.unique(counts, return_counts=True)[1]  # Classes of one size can swap their codes.
     arrangements = math.lgamma(len(y) + 1) - sum(math.lgamma(count + 1) for count in (*counts, *alike))
@@ -77,8 +77,10 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
     rows = np.flatnonzero(y >= 0)
     if not len(rows) or not is_beyond_chance(y[rows], len(features)):
         return []
-    firsts = rows[np.unique(y[rows], return_index=True)[1]]
-    screened = np.union1d(firsts, rows[:: max(1, len(rows) // SCREENED_ROWS)])
+    examples = np.full(y.max() + 1, -1)
+    examples[y[rows]] = rows
+    examples = examples[examples >= 0]
+    screened = np.union1d(examples, rows[:: max(1, len(rows) // SCREENED_ROWS)])
     is_candidate = _value_of_each_class(x[screened], y[screened])[1]
 
     found, indicators, start = [], {}, 0
@@ -89,7 +91,7 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
         cells = x[rows, part]
         values, is_fixed = _value_of_each_class(cells, y[rows])
         values = values[~np.isnan(values[:, 0])]
-        if not is_fixed.all() or np.isnan(cells[:, 0]).mean() > 0.5 or len(values) < max(2, len(firsts) - 1):
+        if not is_fixed.all() or np.isnan(cells[:, 0]).mean() > 0.5 or len(values) < max(2, len(examples) - 1):
             continue
         kinds, counts = np.unique(values, axis=0, return_counts=True)
         if len(kinds) == len(values):
@@ -97,9 +99,9 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
         elif len(kinds) == 2 and counts.min() == 1 and not column.categories:
             indicators[column.name] = int(np.argmax(values[:, 0] == kinds[counts.argmin(), 0]))
     # One column that marks one class among several, as feathers mark birds, is a measurement.
-    if len(set(indicators.values())) >= len(firsts) - 1:
+    if len(set(indicators.values())) >= len(examples) - 1:
         found += indicators
-    return found or (_siblings(x, y, rows, screened, features) if len(firsts) == 2 else [])
+    return found or (_siblings(x, y, rows, screened, features) if len(examples) == 2 else [])
 
 
 def _value_of_each_class(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

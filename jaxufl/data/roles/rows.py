@@ -75,4 +75,5 @@ def _without_total(table: Table, request: Request) -> Table:
 
 def _ends_in_sum(table: Table, name: str) -> bool:
     values = table.numbers(name)[0]
-    return bool(np.count_nonzero(values > 0) > 2 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3))
+    is_usable = np.count_nonzero(values > 0) > 2 and not np.isinf(values).any()
+    return bool(is_usable and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3))
