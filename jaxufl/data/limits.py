@@ -4,6 +4,7 @@ MAX_PIXELS = 150_000_000
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_CLASSES = 10_000
 MAX_CATEGORIES = 200
+MAX_LIBSVM_INDEX = 5_000_000
 
 
 def check_bytes(n_bytes: int, subject: str, remedy: str = "Use a part of it.") -> None:

@@ -129,7 +129,7 @@ def _assemble(
     unwanted = labels.find_unwanted(given, options.classes)
     is_unwanted = given.holds(unwanted)
     given = given.mapped(lambda value: None if spelling(value) in unwanted else value)
-    label_notes += labels.check_classes(given, recipe.layout.label if recipe.layout else None)
+    label_notes += labels.check_classes(given, recipe.layout.label if recipe.layout else None, options)
     classes, y = labels.encode(given, parse_text=name is not None)
     if rows.is_test is not None and len(classes):
         _check_parts_agree(classes, y[~rows.is_test], y[rows.is_test])

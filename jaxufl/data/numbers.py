@@ -19,6 +19,7 @@ _SIGNS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
     | dict.fromkeys("$€£¥", "")
+    | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-%"}  # The full-width forms of East Asian keyboards.
 )
 _NUMBER = {
     mark: re.compile(
@@ -157,8 +158,8 @@ def as_numbers(values: Any) -> np.ndarray:
     return x if x.dtype == dtype or not x.ndim else blocks.contiguous(x, dtype)
 
 
-def blank_out(x: np.ndarray, missing_values: Sequence[str]) -> np.ndarray:
-    """A table with NaN for its `missing_values`; infinite values are refused."""
+def blank_out(x: np.ndarray, missing_values: Sequence[str], names: Sequence[str]) -> np.ndarray:
+    """A table with NaN for its `missing_values`; infinite values are refused under their column's name."""
     codes = [value for text in missing_values if (value := parse(text, ".")) is not None]
     if codes and blocks.any_rows(lambda rows: np.isin(rows, codes), x).any():
         x = blocks.mapped(lambda rows: np.where(np.isin(rows, codes), np.nan, rows), x)
@@ -166,6 +167,7 @@ def blank_out(x: np.ndarray, missing_values: Sequence[str]) -> np.ndarray:
         row = is_infinite.argmax()
         column = np.isinf(x[row]).argmax()
         raise ValueError(
-            f"Feature {column + 1} of row {row + 1} is infinite. Correct it, or pass --missing_values={x[row, column]}."
+            f"Column '{names[column]}' is infinite in sample {row + 1:,}. "
+            f"Correct it, or pass --missing_values={x[row, column]}."
         )
     return x

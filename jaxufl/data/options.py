@@ -9,6 +9,7 @@ from typing import Any
 NO_LABEL = NO_GROUP = "none"
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 ID_NAMES = ("id", "index", "idx", "row", "no", "no.", "nr", "#", "uuid")
+TRANSPOSE_HINT = "If each column is a sample, pass --transpose."
 
 
 @dataclass(frozen=True)

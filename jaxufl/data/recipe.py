@@ -181,7 +181,8 @@ class Recipe:
         if self.source_shape is None:
             if x[0].size != self.shape[0]:
                 raise ValueError(f"The training rows had {self.shape[0]:,} features, but these have {x[0].size:,}.")
-            return blank_out(x.reshape(len(x), -1, order="F" if column_major else "C"), self.missing_values)
+            rows = x.reshape(len(x), -1, order="F" if column_major else "C")
+            return blank_out(rows, self.missing_values, self.feature_names)
         if x.ndim == 2:
             is_resized = x.shape[1] == math.prod(self.shape)
             x = images.as_images(x, self.shape if is_resized else self.source_shape, column_major)

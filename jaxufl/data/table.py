@@ -15,11 +15,12 @@ import pandas as pd
 from jaxufl.data import numbers
 from jaxufl.data.coded import Coded
 from jaxufl.data.layout import made_up_name
+from jaxufl.data.options import TRANSPOSE_HINT
 from jaxufl.data.text import flag, listing, spelling, tidy
 
 UNSAVED_FORMULA = "a formula without a saved value"
 ERROR_CELL = re.compile(rf"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|{UNSAVED_FORMULA}")
-TRANSPOSE_HINT = "If each column is a sample, pass --transpose."
+SCREENED_ROWS = 5_000  # Enough to show what kind of cells a column holds.
 _FEW_ROWS = 100
 
 
@@ -37,6 +38,7 @@ class Table:
         skipped: Digests of the rows that the user asked to skip.
         room: The array in whose columns the numeric ones lie, if the table is long. Encoding may overwrite it.
         has_types: False for a text file, where 1.0 may just be a 1 in a column with gaps.
+        usual_label: The column that is the label by the format's convention, if it has one.
         sheet: The workbook's sheet.
     """
 
@@ -49,6 +51,7 @@ class Table:
     skipped: tuple[str, ...] = ()
     room: np.ndarray | None = None
     has_types: bool = True
+    usual_label: str | None = None
     sheet: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -93,6 +96,10 @@ class Table:
         cells = self.columns[name]
         return bool(pd.isna(cells[:_FEW_ROWS]).all() and pd.isna(cells).all())
 
+    def has_fractions(self, name: str) -> bool:
+        values = self.numbers(name, n_rows=SCREENED_ROWS)[0]
+        return bool(np.any(values > np.floor(values)))
+
     def counts(self, name: str, n_rows: int | None = None) -> np.ndarray:
         """How often each of a column's values occurs, in all rows or in the first few."""
         return np.bincount(pd.factorize(self.columns[name][:n_rows])[0] + 1)[1:]
@@ -126,7 +133,10 @@ class Table:
     def numbers(
         self, name: str, missing_values: Sequence[str] = (), n_rows: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A column's numbers, or its first few, with NaN for any other cell; and which cells hold text instead."""
+        """A column's numbers, or its first few, with NaN for any other cell; and which cells hold text instead.
+
+        A number that could be read in two ways is refused, unless `n_rows` says that this is only a look.
+        """
         cells = self.columns[name][:n_rows]
         if cells.dtype.kind in "biuf":
             return cells.astype(np.float64, copy=False), np.zeros(len(cells), bool)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,6 +29,13 @@ def spelling(value: object) -> str:
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1]
     return text.capitalize() if text in ("TRUE", "FALSE") else text
+
+
+def alike(values: Iterable[object]) -> list[str]:
+    """The values that differ from another only in letter case, letter width or a final full stop."""
+    forms = {str(value): unicodedata.normalize("NFKC", fold(value)).removesuffix(".") for value in values}
+    counts = Counter(forms.values())
+    return sorted(value for value, form in forms.items() if counts[form] > 1)
 
 
 def find_name(wanted: object, names: Iterable[str]) -> str | None:

@@ -74,6 +74,11 @@ def test_arff(write):
         load(write(text.replace(f"{{{names}}}", "string"), "trees.arff"))
 
 
+def test_the_last_attribute_of_an_arff_file_is_its_label(write):
+    head = "@relation games\n@attribute sky {sun,rain}\n@attribute play {0,1}\n@data\n"
+    assert load(write(head + "sun,0\nrain,1\nsun,1\nrain,0\n", "games.arff")).classes.tolist() == [0, 1]
+
+
 @pytest.mark.parametrize("zero_based", [False, True])
 @pytest.mark.parametrize("name", ["trees.libsvm", "trees.txt", "trees"])
 def test_libsvm(tmp_path, write, name, zero_based):
@@ -81,6 +86,11 @@ def test_libsvm(tmp_path, write, name, zero_based):
     dataset = load(tmp_path / name)
     assert_holds(dataset, Y)
     assert dataset.recipe.read(write(f"1 {2 - zero_based}:5\n", "new.svm")).x.tolist() == [[0, 5, 0]]
+
+
+def test_a_libsvm_index_beyond_the_limit_is_refused(write):
+    with pytest.raises(ValueError, match="index 90,000,000, and the limit is"):
+        load(write("1 1:1 90000000:2\n0 1:3\n", "wide.svm"))
 
 
 @pytest.fixture

@@ -85,6 +85,11 @@ def test_a_last_column_with_a_labels_kind_of_name_needs_no_option(read):
     assert read(csv(NUMBERS.assign(colour=COLOURS, species=TREES))).recipe.layout.label == "species"
 
 
+def test_a_handful_of_labels_in_the_last_column_is_the_label(read):
+    frame = NUMBERS.assign(wet=np.arange(N) % 2, tree=["ash", "elm", "oak", "ash", *[""] * (N - 4)])
+    assert read(csv(frame)).classes.tolist() == ["ash", "elm", "oak"]
+
+
 def test_a_passenger_list(read):
     rng, n = np.random.default_rng(0), 300
     tickets = rng.integers(2_000, 400_000, 220)[rng.integers(220, size=n)]
@@ -193,12 +198,14 @@ def test_far_numbers_under_the_header_stop_the_run(read, write, header):
     dataset = read(text, skip_rows=2)
     assert_holds(dataset)
     recipe = Recipe.from_json(dataset.recipe.to_json())
-    for new in (text, under(header)):  # A file without that row keeps its own second row.
+    for new in (text, under(header, [*AXIS, ""]), under(header)):  # A file without that row keeps its own second row.
         assert_array_equal(recipe.read(write(new)).x, X)
 
 
 def test_a_far_sample_with_a_class_is_a_sample(read):
     assert len(read(under(FRAME.columns, [*RNG.permutation(AXIS), "oak"])).x) == N + 1
+    with pytest.raises(ValueError, match="--skip_rows=2"):
+        read("a,b,label\n900,950,0\n" + csv(NUMBERS[["m0", "m1"]].assign(label=Y), header=False))
 
 
 def test_skip_rows_takes_row_numbers(read):
@@ -243,6 +250,11 @@ def test_genes_are_not_taken_for_samples(read):
         read(frame.to_csv(index_label="gene"))
     frame.insert(2, "call", COLOURS)
     assert_array_equal(read(frame.to_csv(index_label="gene"), transpose=True, label="none").x, counts.T)
+
+
+def test_a_few_features_in_rows_are_not_taken_for_samples(read):
+    with pytest.raises(ValueError, match="--transpose"):
+        read(NUMBERS.T[:4].add_prefix("s").to_csv())
 
 
 def test_data_in_memory_can_be_transposed():

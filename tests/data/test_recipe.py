@@ -141,3 +141,8 @@ def test_input_in_memory_gets_the_notes_of_a_file(write, recipe, said):
 )
 def test_each_row_of_a_new_file_gets_an_answer(write, recipe, text, b):
     assert recipe.read(write(text)).x[:, 1].tolist() == b
+
+
+def test_an_empty_line_within_a_single_column_is_a_row(write):
+    dataset = from_arrays(pd.DataFrame({"a": [1.0, 4.0]}))
+    assert dataset.recipe.fitted(dataset.x).read(write("a\n1\n\n3\n\n")).x.tolist() == [[1], [2.5], [3]]

@@ -152,6 +152,11 @@ def test_gaps_and_categories(write, said):
     assert said(dataset, "category", "'colour'")
 
 
+@pytest.mark.parametrize("twin", ["Red", "red.", "\N{FULLWIDTH LATIN SMALL LETTER R}ed"])
+def test_categories_that_are_nearly_the_same_are_pointed_out(write, said, twin):
+    assert said(load(write(f"colour,label\nred,x\n{twin},y\nred,y\nblue,x\n")), twin, "nearly the same")
+
+
 def test_pandas_types_are_respected():
     gappy = pd.Series([1, None, 2], dtype="Int64")
     dataset = from_arrays(pd.DataFrame({"count": gappy, "code": pd.Categorical([10, 20, 10])}), gappy)

@@ -1,7 +1,6 @@
 """Deciding which label values are classes, and of what type."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 from jaxufl.data import limits
 from jaxufl.data.coded import Coded
 from jaxufl.data.numbers import is_number
-from jaxufl.data.options import ReadOptions
-from jaxufl.data.text import MISSING_MARKS, flag, fold, listing, spelling, tidy
+from jaxufl.data.options import TRANSPOSE_HINT, ReadOptions
+from jaxufl.data.text import MISSING_MARKS, alike, flag, fold, listing, spelling, tidy
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
@@ -79,23 +78,25 @@ def encode(labels: Coded, *, parse_text: bool) -> tuple[np.ndarray, np.ndarray]:
     return classes, np.append(recode, -1).astype(np.int64)[labels.codes]
 
 
-def check_classes(labels: Coded, column: str | None) -> list[str]:
+def check_classes(labels: Coded, column: str | None, options: ReadOptions) -> list[str]:
     """Refuse labels that no classifier could learn, and note those that look mistyped."""
     subject = f"The label column '{column}'" if column else "The label array"
     remedy = "Name the classes' column with --label, or pass --label=none."
     counts = labels.counts()
     if len(counts) == 1:
         raise ValueError(f"{subject} holds only one class, {listing(labels.values)}. {remedy}")
+    hint = f" {TRANSPOSE_HINT}" if column and not options.transpose else ""
     if np.sum(counts == 1) > max(counts.sum() / 2, 5):
         raise ValueError(
             f"{subject} has {len(counts):,} different values in {counts.sum():,} rows, "
-            f"so it does not hold classes. {remedy}{' If each column is a sample, pass --transpose.' if column else ''}"
+            f"so it does not hold classes. {remedy}{hint}"
         )
     if len(counts) > limits.MAX_CLASSES:
         raise ValueError(f"{subject} has {len(counts):,} classes; the limit is {limits.MAX_CLASSES:,}. {remedy}")
-    variants = Counter(map(fold, labels.values))
-    if alike := sorted(str(value) for value in labels.values if variants[fold(value)] > 1):
-        return [f"The labels {listing(alike)} differ only in letter case and count as different classes."]
+    if similar := alike(labels.values):
+        return [
+            f"The labels {listing(similar)} differ only in letter case or the like, and count as different classes."
+        ]
     return []
 
 

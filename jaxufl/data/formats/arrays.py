@@ -65,12 +65,16 @@ def read_libsvm(file: File, request: Request) -> Samples:
     """The features are named by their indices, so that a later file lines up even if it never sets some."""
     from sklearn.datasets import load_svmlight_file
 
+    if request.is_training and (request.options.ignore_columns or request.options.categorical):
+        raise ValueError("--ignore_columns and --categorical do not apply to a LIBSVM file")
     with open_bytes(file) as stream:
         x, y, queries = load_svmlight_file(stream, zero_based=True, query_id=True)
     layout = request.layout
     first = int(0 not in x.indices and not (layout and layout.header[0] == "0"))
     end = first + (request.n_values or x.shape[1] - first)
     notes = (f"Features beyond index {end - 1} were not in the training data, and are ignored.",) * (x.shape[1] > end)
+    if end > limits.MAX_LIBSVM_INDEX:
+        raise ValueError(f"it has the index {end - 1:,}, and the limit is {limits.MAX_LIBSVM_INDEX:,}")
     x.resize(x.shape[0], end)
     x = dense(x[:, first:])
     if request.is_training:

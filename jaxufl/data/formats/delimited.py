@@ -32,8 +32,12 @@ def read(file: File, request: Request) -> Table:
     options = request.options
     with open_text(file, options.encoding) as text:
         lines = list(islice((line for at, line in enumerate(text, 1) if at not in options.skip_rows), HEAD_ROWS))
-        if any("\0" in line for line in lines[:2]):  # UTF-16 without a byte-order mark decodes, but to nonsense.
+        if (
+            lines and lines[0].count("\0") > len(lines[0]) / 4
+        ):  # UTF-16 without a byte-order mark decodes, but to nonsense.
             raise wrong_encoding(options.encoding)
+        if damaged := next((at for at, line in enumerate(lines, 1) if "\0" in line), None):
+            raise ValueError(f"line {damaged} has a NUL character, so it is damaged or is not text")
         separator = _find_separator(lines)
         top = islice(_records(_rewound(text), separator), max((HEAD_ROWS, *options.skip_rows)))
         wanted = {at: row for at, row in enumerate(top, 1) if at <= HEAD_ROWS or at in options.skip_rows}
@@ -138,9 +142,12 @@ def _parse(text: IO[str], separator: str, head: Sequence[Row], request: Request)
     )
     if is_long or start.data + n_rows < n_lines:  # A cell of several lines may come from stray quotation marks.
         _refuse_long_rows(rows_of_data(), len(names), start.data)
-    if request.keeps_rows and len(names) > 1 and pd.isna(columns[names[-1]]).any():
-        rows = islice(rows_of_data(), n_rows)
-        table = table.take(np.array([len(row) > 1 or count_filled(row) > 0 for row in rows]))  # ",," is a row.
+    if request.keeps_rows and pd.isna(columns[names[-1]]).any():
+        # ",," is a row, but an empty line is one only between the rows of a single column.
+        is_row = np.array(
+            [len(row) > (len(names) > 1) or count_filled(row) > 0 for row in islice(rows_of_data(), n_rows)]
+        )
+        table = table.take(is_row if len(names) > 1 else np.logical_or.accumulate(is_row[::-1])[::-1])
     return table
 
 
@@ -152,17 +159,17 @@ def _rewound(text: IO[str]) -> IO[str]:
 def _count_lines(text: Any) -> int:
     """The number of lines or, in UTF-16, somewhat more. Counting bytes spares decoding the file twice."""
     n_lines, n_bytes, block = 0, 0, b"\n"
-    stream = _rewound(text).buffer
-    while more := stream.read(_BLOCK_BYTES):
+    text.seek(0)
+    while more := text.buffer.read(_BLOCK_BYTES):
         n_lines -= block.endswith(b"\r") and more.startswith(b"\n")
         block, n_bytes = more, n_bytes + len(more)
         limits.check_bytes(n_bytes, "It")
         codes = np.frombuffer(block, np.uint8)
-        n_lines += np.count_nonzero(codes == ord("\n"))
+        n_lines += int(np.count_nonzero(codes == ord("\n")))
         if b"\r" in block:
-            n_lines += np.count_nonzero((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n")))
+            n_lines += int(np.count_nonzero((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))))
             n_lines += block.endswith(b"\r")
-    return int(n_lines) + (not block.endswith((b"\n", b"\r")))
+    return n_lines + (not block.endswith((b"\n", b"\r")))
 
 
 def _records(lines: Iterable[str], separator: str, *, checked: bool = True) -> Iterator[list[str]]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from jaxufl.data import numbers
 from jaxufl.data.formats import IMAGE_SUFFIXES
-from jaxufl.data.options import LABEL_NAMES, NO_LABEL
+from jaxufl.data.options import LABEL_NAMES, NO_LABEL, TRANSPOSE_HINT
 from jaxufl.data.request import Request
-from jaxufl.data.table import ERROR_CELL, TRANSPOSE_HINT, column_names
+from jaxufl.data.table import ERROR_CELL, column_names
 from jaxufl.data.text import flag, fold, listing, tidy
 
 Row = Sequence[str]
@@ -46,8 +46,15 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
     if header is not None and (units := head.rows_of_units(data)):
         notes.append(f"Skipped under the header, as text over numbers: {listing(row_text(rows[at]) for at in units)}.")
         data = units[-1] + 1
-    if request.options.skip_rows or not request.keeps_rows:
-        head.refuse_far_rows(data)
+    asked = request.options.skip_rows
+    if (asked or not request.keeps_rows) and (far := [position + 1 for position in head.far_rows(data)]):
+        if not set(far) <= set(asked):
+            raise ValueError(
+                f"the numbers in row {far[0]} are far from those of all other rows. If it describes the columns, pass "
+                f"{flag('skip_rows', sorted({*asked, *far}))}; if it is a sample, move it down"
+            )
+        notes.append(f"Skipped under the header, as in the training file: row {', '.join(map(str, far))}.")
+        data = far[-1]
     return Start(header, data, tuple(notes))
 
 
@@ -132,19 +139,16 @@ class _Head:
             found.append(position)
         return found
 
-    def refuse_far_rows(self, start: int) -> None:
-        """Stop at first rows of numbers, such as a second axis, that are like no other row and have no class."""
+    def far_rows(self, start: int) -> list[int]:
+        """The first rows of numbers, such as a second axis, that are like no other row and have no class."""
         later = [position for position in self.filled if position >= start]
 
         def is_odd(position: int) -> bool:
-            is_odd = self._is_far(position) or self._is_lone_axis(position)
-            return is_odd and not self._has_class(position, later)
+            if self._is_far(position):  # A 0 in the label's column may only fill the cell, but a word is a class.
+                return not self._has_class(position, later, self.textual[:_COMPARED_COLUMNS])
+            return self._is_lone_axis(position) and not self._has_class(position, later)
 
-        if odd := [position + 1 for position in takewhile(is_odd, later[:_MOST_EXTRA_ROWS])]:
-            raise ValueError(
-                f"the numbers in row {odd[0]} are far from those of all other rows. If it describes the columns, pass "
-                f"{flag('skip_rows', sorted({*self.request.options.skip_rows, *odd}))}; if it is a sample, move it down"
-            )
+        return list(takewhile(is_odd, later[:_MOST_EXTRA_ROWS]))
 
     def _as_in_training(self) -> tuple[int | None, int] | None:
         """A later table starts at the training table's names or, without any, at its first row, however empty."""
@@ -179,11 +183,11 @@ class _Head:
         kinds = [column for column in self.textual[:_COMPARED_COLUMNS] if self._repeats(column, later)]
         cells = self._cells(position, kinds)
         if not cells or any(map(self._is_missing, cells)) or self._has_class(position, later, kinds):
-            return _rises(self.rows[position]) and self._is_far(position)
+            return self._is_far(position) and _rises(self.rows[position])
         return len(kinds) > 2 or self._is_far(position)
 
     def _is_lone_axis(self, position: int) -> bool:
-        return _is_axis(self.rows[position]) and not any(map(_is_axis, sample(self.body)))
+        return _is_axis(self.rows[position]) and not any(map(_is_axis, self.body))
 
     def _is_text_data(self, position: int) -> bool:
         """Whether a row of text is data, because it names an image or most of its cells come again below."""
@@ -220,7 +224,8 @@ class _Head:
         values = np.array([list(map(_value, self._cells(at, columns))) for at in (position, *others)])
         low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
         reach = _FAR * (high - low)
-        return bool(np.mean((reach > 0) & ((values[0] < low - reach) | (values[0] > high + reach))) >= 0.75)
+        n_far = np.sum((reach > 0) & ((values[0] < low - reach) | (values[0] > high + reach)))
+        return bool(n_far >= max(2, _MOSTLY * (len(columns) - 1)))  # One of the columns may be the label.
 
     def _has_class(self, position: int, rows: Sequence[int], columns: Sequence[int] | None = None) -> bool:
         """Whether a row shares a value with another of `rows` in a column that could be the label."""
@@ -269,6 +274,8 @@ def _has_unique_names(row: Row) -> bool:
 
 def _is_axis(row: Row) -> bool:
     """Whether a row counts from 0, or its numbers all rise or all fall, or nearly all by one step."""
+    if len(row) > _SAMPLE_CELLS and not _rises(row[: _SAMPLE_CELLS // 10]):
+        return False
     cells = [cell.strip() for cell in row if numbers.is_number(cell)]
     if len(cells) >= 3 and cells == [str(number) for number in range(len(cells))]:
         return True

@@ -3,6 +3,7 @@
 import html
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,8 @@ def read_arff(file: File, request: Request) -> Table:
     for name in (name for name in attributes if attributes[name][0] == "nominal"):
         values = {value.encode(): html.unescape(value) for value in attributes[name][1]}
         frame[name] = frame[name].map(values).astype("category")
-    return Table.of(frame.rename(columns=html.unescape))
+    table = Table.of(frame.rename(columns=html.unescape))
+    return replace(table, usual_label=table.names[-1] if table.names[-1] in table.declared else None)
 
 
 def with_joined_names(frame: Any, request: Request) -> Any:

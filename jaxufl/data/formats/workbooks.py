@@ -1,5 +1,7 @@
 """Excel workbooks. Only filled cells are held, since one stray cell can make a sheet's range enormous."""
 
+import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,6 +26,8 @@ from jaxufl.data.text import listing, require_name
 Cells = dict[int, dict[int, Any]]
 # The first column, the first row, the last column and the last row.
 Range = tuple[int, int, int, int]
+
+_SPECIAL_TAG = re.compile(rb"[<:](f[ >/]|mergeCell )")
 
 
 def read(file: File, request: Request) -> Table:
@@ -76,17 +80,18 @@ def _plain(cell: Any) -> Any:
 def _special_cells(sheet: Any) -> Iterator[tuple[str, str]]:
     """The references of merged ranges and of formulas without values, which openpyxl's quick mode does not give."""
     with sheet._get_source() as source:
-        for _, element in ElementTree.iterparse(source):
-            space, _, tag = element.tag.rpartition("}")
-            if tag == "mergeCell":
-                yield tag, element.attrib["ref"]
-            elif tag == "c" and element.find(f"{space}}}f") is not None:
-                value = element.findtext(f"{space}}}v")
-                is_saved = value or (value is not None and element.get("t") == "str")
-                if not is_saved and "r" in element.attrib:
-                    yield tag, element.attrib["r"]
-            elif tag == "row":
-                element.clear()
+        content = source.read()
+    for _, element in ElementTree.iterparse(io.BytesIO(content)) if _SPECIAL_TAG.search(content) else ():
+        space, _, tag = element.tag.rpartition("}")
+        if tag == "mergeCell":
+            yield tag, element.attrib["ref"]
+        elif tag == "c" and element.find(f"{space}}}f") is not None:
+            value = element.findtext(f"{space}}}v")
+            is_saved = value or (value is not None and element.get("t") == "str")
+            if not is_saved and "r" in element.attrib:
+                yield tag, element.attrib["r"]
+        elif tag == "row":
+            element.clear()
 
 
 def _without_remarks(cells: Cells) -> tuple[Cells, list[tuple[int, int]]]:

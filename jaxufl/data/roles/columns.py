@@ -15,8 +15,9 @@ from jaxufl.data.roles import groups, kinds, leaks
 from jaxufl.data.roles.label import Target, by_name, find_label, own_column
 from jaxufl.data.samples import Origin
 from jaxufl.data.table import Table
-from jaxufl.data.text import find_name, flag, fold, listing, require_name
+from jaxufl.data.text import alike, find_name, flag, fold, listing, require_name
 
+_MOST_NOTES = 3
 _IDS, _COUNTERS, _DATES, _WORDY = "ids", "row numbers", "dates", "text with too many different values"
 
 
@@ -69,15 +70,14 @@ def assign(table: Table, options: ReadOptions, target: Target | None = None) -> 
         group_is_guess=bool(guess),
         left_out=dict(left_out),
     )
-    remarks = {
-        "Used as a feature, though named like a label (see --ignore_columns)": [
-            column.name for column in features if fold(column.name) in ("label", "target")
-        ],
-        "These columns have categories that differ only in letter case": [
-            column.name for column in features if len(set(map(fold, column.categories))) < len(column.categories)
-        ],
-    }
-    return Roles(layout, origin, tuple(f"{remark}: {listing(found)}." for remark, found in remarks.items() if found))
+    notes = [
+        f"The categories {listing(similar)} of '{column.name}' count as different, though they are nearly the same."
+        for column in features
+        if column.categories and (similar := alike(column.categories))
+    ][:_MOST_NOTES]
+    if named := [column.name for column in features if fold(column.name) in ("label", "target")]:
+        notes.append(f"Used as a feature, though named like a label (see --ignore_columns): {listing(named)}.")
+    return Roles(layout, origin, tuple(notes))
 
 
 def by_width(table: Table, request: Request) -> Layout:

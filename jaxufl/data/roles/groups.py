@@ -10,7 +10,7 @@ from jaxufl.data.coded import Coded
 from jaxufl.data.layout import made_up_name
 from jaxufl.data.options import ID_NAMES
 from jaxufl.data.roles import leaks
-from jaxufl.data.table import Table
+from jaxufl.data.table import SCREENED_ROWS, Table
 from jaxufl.data.text import flag, fold, listing
 
 _ID_NAME = re.compile(r"^(?i:id)([ _.-]|$)|([ _.-](?i:id)|[a-z]I[Dd])$")
@@ -20,7 +20,6 @@ _INDIVIDUAL = re.compile(
 )
 _MIN_GROUPS_OF_A_CLASS = 3  # One each to train, to validate and to test on.
 _MANY_VALUES = 10
-_SCREENED_ROWS = 5_000
 
 
 def has_id_name(name: str) -> bool:
@@ -33,11 +32,11 @@ def is_id(table: Table, name: str) -> bool:
         return True
     if not (_is_unnamed(name) or fold(name) in ID_NAMES or _names_individuals(name)):
         return False
-    values, _ = table.numbers(name, n_rows=_SCREENED_ROWS)
-    if np.any(values > np.floor(values)):  # "NO" or "index" may also be a measurement.
+    if table.has_fractions(name):  # "NO" or "index" may also be a measurement.
         return False
     if _names_individuals(name):  # With two values, "patient" is a yes or a no.
         return len(table.counts(name)) > 2 or fold(name).endswith("id")
+    values, _ = table.numbers(name, n_rows=SCREENED_ROWS)
     counts_on = values[1:] == values[:-1] + 1
     if not table.has_names:
         return len(values) >= 4 and values[0] in (0, 1) and bool(counts_on.all())
@@ -92,7 +91,7 @@ def _repeats(table: Table, name: str) -> bool:
     cells = table.columns[name]
     if is_row_number or (cells.dtype.kind in "iu" and np.all(cells[1:] > cells[:-1])):
         return False
-    return table.counts(name).max(initial=0) > 1
+    return table.counts(name).max(initial=0) > 1 and not table.has_fractions(name)
 
 
 def _can_split(name: str, ids: Coded, labels: Coded | None) -> bool:

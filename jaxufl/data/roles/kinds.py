@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxufl.data import limits, numbers
 from jaxufl.data.layout import Column
-from jaxufl.data.table import Table
+from jaxufl.data.table import SCREENED_ROWS, Table
 from jaxufl.data.text import flag, fold, spelling
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -23,7 +23,6 @@ _NUMBER_WITH_UNIT = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,\s]*[^\d]{0,5}")
 _CODE = re.compile(r"[a-z].*\d{3}.*|\d{4,}[a-z]|\d+[-/]\d+[-/\d]*", re.IGNORECASE)
 _BOUND = re.compile(r"\d+ ?\+|[<>≤≥]=? ?\d+|\d+ ?- ?\d+|\d+ ?(or ?)?more")
 _FEW_VALUES, _MOST_LEVELS = 10, 20
-_SCREENED_ROWS = 5_000
 
 
 def is_date(table: Table, name: str) -> bool:
@@ -44,11 +43,11 @@ def feature(table: Table, name: str, missing_values: Sequence[str]) -> Column | 
     """A column as numbers or categories; None if it is free text or codes. Numbers with stray text are refused."""
     if not table.is_text(name) and table.columns[name].dtype.kind in "biuf":
         return Column(name)
-    if len(table.rows) > 2 * _SCREENED_ROWS and _is_plainly_free_text(table.take(slice(_SCREENED_ROWS)), name):
+    if len(table.rows) > 2 * SCREENED_ROWS and _is_plainly_free_text(table.take(slice(SCREENED_ROWS)), name):
         return None
     values, is_text = table.numbers(name, missing_values)
     if not is_text.any():
-        is_list = table.decimal == "." and numbers.are_lists(table.columns[name][:_SCREENED_ROWS])
+        is_list = table.decimal == "." and numbers.are_lists(table.columns[name][:SCREENED_ROWS])
         return categories(table, name, missing_values) if is_list else Column(name)
     found = _values(table, name, missing_values)
     if np.sum(~np.isnan(values)) >= is_text.sum():

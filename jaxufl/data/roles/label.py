@@ -9,9 +9,9 @@ import numpy as np
 
 from jaxufl.data import limits, numbers
 from jaxufl.data.coded import Coded
-from jaxufl.data.options import LABEL_NAMES, NO_LABEL, ReadOptions
+from jaxufl.data.options import LABEL_NAMES, NO_LABEL, TRANSPOSE_HINT, ReadOptions
 from jaxufl.data.roles import groups, kinds, leaks
-from jaxufl.data.table import TRANSPOSE_HINT, Table
+from jaxufl.data.table import SCREENED_ROWS, Table
 from jaxufl.data.text import find_name, flag, fold, listing, require_name, spelling
 
 # These words do not choose a label, but they do speak for a column that could be one.
@@ -22,7 +22,6 @@ _NEVER_LABELS = re.compile(r"remarks?|notes?|comments?|description|split|fold")
 _FEATURE_WORDS = re.compile(
     r"(gene|probe|probeset|transcript|protein|compound|metabolite|otu|feature)s?([\W_].*)?|id_ref"
 )
-_SCREENED_ROWS = 2_000
 _FEW_VALUES, _MOST_NUMBERED_CLASSES = 10, 100
 
 
@@ -42,7 +41,7 @@ def find_label(table: Table, names: Sequence[str], options: ReadOptions) -> str 
         _refuse_samples_in_columns(table, options)
     if options.label is not None:
         return require_name(options.label, table.names, "--label")
-    label = by_name(names) or _by_values(table, names)
+    label = by_name(names) or (table.usual_label if table.usual_label in names else None) or _by_values(table, names)
     if table.is_empty(label):
         raise ValueError(f"The label column '{label}' is empty. Name another with --label, or pass --label=none.")
     return label
@@ -77,14 +76,16 @@ def _by_values(table: Table, names: Sequence[str]) -> str:
         return last
     able = [name for name in names if _has_few_values(table, name)]
     if not able:
+        if len(names) > 2 * len(table.rows) and table.is_text(names[0]) and table.has_fractions(last):
+            raise ValueError(f"No column holds classes. {TRANSPOSE_HINT} If there are no labels, pass --label=none.")
         return last
     first = next((name for name in names if not groups.is_id(table, name)), None)
     texts = [name for name in able if _holds_words(table, name)]
-    if last in able or _could_number_classes(table, last):
+    if last in able or _could_hold_small_classes(table, last):
         if not table.has_names or all(map(numbers.is_number, (last, names[len(names) // 2]))):
             return first if first and [first] in (able, texts) else last
         rivals = [name for name in able if name in texts or _LABEL_WORDS.search(fold(name))]
-        rivals += [first] if first in able and last not in texts else []
+        rivals += [first] if first in able and not _holds_words(table, last) else []
         if not set(rivals) - {last}:
             return last
         able = list(dict.fromkeys([*able, last]))
@@ -98,29 +99,31 @@ def _by_values(table: Table, names: Sequence[str]) -> str:
 
 def _has_few_values(table: Table, name: str) -> bool:
     is_text = table.is_text(name)
-    if not is_text and len(table.counts(name, _SCREENED_ROWS)) > _MOST_NUMBERED_CLASSES:
+    if not is_text and len(table.counts(name, SCREENED_ROWS)) > _MOST_NUMBERED_CLASSES:
         return False
     counts = table.counts(name)
     if not 2 <= len(counts) <= min(counts.sum() / 2, limits.MAX_CLASSES) or _is_no_label(table, name):
         return False
     if _holds_words(table, name):
         return True
-    values = table.numbers(name)[0]
-    most = _FEW_VALUES if np.any(values > np.floor(values)) else max(_FEW_VALUES, 2 * math.sqrt(counts.sum()))
+    most = _FEW_VALUES if table.has_fractions(name) else max(_FEW_VALUES, 2 * math.sqrt(counts.sum()))
     return len(counts) <= min(most, _MOST_NUMBERED_CLASSES)
 
 
-def _could_number_classes(table: Table, name: str) -> bool:
-    """Whether a column could hold the numbers of many small classes."""
+def _could_hold_small_classes(table: Table, name: str) -> bool:
+    """Whether a column could hold the numbers of many classes, or the only few labels of a long table."""
     counts = table.counts(name)
-    if not 2 <= len(counts) <= counts.sum() / 2 or _is_no_label(table, name):
+    is_sparse = len(counts) < counts.sum() <= min(2 * _FEW_VALUES, len(table.rows) / 2)
+    if len(counts) < 2 or not (is_sparse or len(counts) <= counts.sum() / 2):
         return False
-    values = table.numbers(name)[0]
-    return not np.any(values > np.floor(values))
+    return not (_is_no_label(table, name) or table.has_fractions(name))
 
 
 def _holds_words(table: Table, name: str) -> bool:
-    return table.is_text(name) and bool(table.numbers(name)[1].sum() > table.counts(name).sum() / 2)
+    if not table.is_text(name):
+        return False
+    values, is_text = table.numbers(name, n_rows=len(table.rows))
+    return bool(is_text.sum() > np.sum(~np.isnan(values)))
 
 
 def _is_no_label(table: Table, name: str) -> bool:

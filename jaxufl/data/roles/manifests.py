@@ -15,7 +15,7 @@ from jaxufl.data.encoding.labels import without_marks
 from jaxufl.data.formats import IMAGE_SUFFIXES
 from jaxufl.data.formats.files import is_clutter
 from jaxufl.data.layout import is_made_up
-from jaxufl.data.options import NO_LABEL, ReadOptions
+from jaxufl.data.options import LABEL_NAMES, NO_LABEL, ReadOptions
 from jaxufl.data.request import Request
 from jaxufl.data.roles import groups
 from jaxufl.data.roles.columns import free_columns
@@ -50,7 +50,7 @@ def find_manifest(table: Table, path: Path, request: Request) -> Manifest | None
     options = request.options
     if request.layout or not len(table.rows) or (request.shape and len(request.shape) == 1):
         return None
-    taken = (*options.ignore_columns, *options.keep_columns, options.label)
+    taken = (*options.ignore_columns, *options.keep_columns, options.label, *LABEL_NAMES)
     index = None
     for name in _naming_columns(table, taken):
         head = _cells(table, name, _SCREENED_ROWS)
@@ -167,7 +167,7 @@ def _manifest(table: Table, column: str, path: Path, index: Index | None, reques
         ids = [name for name in unused if groups.is_id(rest, name) or groups.is_unnamed_id(rest, name, y)]
         group = groups.find_group(rest, ids, y)
         origin = replace(origin, group_is_guess=bool(group))
-    reason = f"the images are read ({flag('ignore_columns', [column])} reverses that)"
+    reason = f"extra to the images ({flag('ignore_columns', [column])} reads the columns instead)"
     origin = replace(origin, group=group, left_out={reason: [name for name in unused if name != group]})
     names = [str(cell).strip() for cell in table.columns[column]] if table.is_text(column) else cells
     return Manifest(names, files, labels, table.coded(group) if group else None, origin)
