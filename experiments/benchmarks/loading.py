@@ -1,8 +1,8 @@
 """python -m experiments.benchmarks.loading [--rows=1000000] [--tables=numbers,mixed] [--rounds=3]
 
 Times `jaxufl.data.load` beside `pandas.read_csv` on a CSV file of 30 columns, and on one a tenth as long.
-Each reading has a process of its own, and the best round is shown. The peak is the memory above what the
-imports took, as a multiple of the table's size in float64."""
+Each reading has a process of its own, and the best round is shown. `cpu` is the time in user code on all cores, since
+pandas 3.1 reads on several. The peak is the memory above what the imports took, as a multiple of the float64 size."""
 
 import resource
 import sys
@@ -43,13 +43,14 @@ def write_table(path: Path, kind: str, n_rows: int) -> None:
     frame.assign(label=rng.choice(["ash", "elm", "oak"], n_rows)).to_csv(path, index=False, na_rep="NA")
 
 
-def measure(side: str, small: Path, path: Path) -> tuple[float, float]:
-    """The seconds and the extra gigabytes of one reading. Reading `small` first does the imports."""
+def measure(side: str, small: Path, path: Path) -> tuple[float, float, float]:
+    """The seconds, the CPU seconds and the extra gigabytes of one reading. Reading `small` first does the imports."""
     read = data.load if side == "jaxufl" else pd.read_csv
     read(small)
-    before, began = gigabytes(resource.getrusage(resource.RUSAGE_SELF)), time.perf_counter()
+    before, began = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
     read(path)
-    return time.perf_counter() - began, gigabytes(resource.getrusage(resource.RUSAGE_SELF)) - before
+    seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF)
+    return seconds, after.ru_utime - before.ru_utime, gigabytes(after) - gigabytes(before)
 
 
 def in_new_process(function: Any, *arguments: Any) -> Any:
@@ -68,12 +69,11 @@ def main() -> None:
             for n_rows in (FLAGS.rows // 10, FLAGS.rows):
                 in_new_process(write_table, path, kind, n_rows)
                 for side in ("jaxufl", "pandas") * FLAGS.rounds:
-                    seconds, size = in_new_process(measure, side, small, path)
-                    peak = size / (8e-9 * n_rows * _N_COLUMNS)
-                    results.append({"table": kind, "rows": n_rows, "side": side, "seconds": seconds, "peak": peak})
+                    seconds, cpu, size = in_new_process(measure, side, small, path)
+                    figures = {"seconds": seconds, "cpu": cpu, "peak": size / (8e-9 * n_rows * _N_COLUMNS)}
+                    results.append({"table": kind, "rows": n_rows, "side": side} | figures)
     best = pd.DataFrame(results).pivot_table(index=["table", "rows"], columns="side", aggfunc="min", sort=False)
-    best["seconds", "ratio"] = best["seconds", "jaxufl"] / best["seconds", "pandas"]
-    print(best.sort_index(axis=1).round(3))
+    print(f"pandas {pd.__version__}\n{best.round(2)}")
 
 
 if __name__ == "__main__":

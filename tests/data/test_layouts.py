@@ -301,6 +301,7 @@ def test_a_long_table_reads_like_a_short_one(write, monkeypatch, line_end):
     assert_array_equal(long.x, short.x)
     assert (long.recipe, long.description) == (short.recipe, short.description)
     assert long.ids[-1] == str(2**60 + len(frame) - 1)
+    assert len(load(write(csv(frame.assign(colour="dark\nred"))), options=ReadOptions(label="tree")).x) == len(frame)
     lines = csv(frame).splitlines()
     lines[2_001] += ",7"
     with pytest.raises(ValueError, match="line 2002 has 19 cells"):

@@ -1,6 +1,8 @@
 """Reading a long text table in pieces, so that its numbers are held only once."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from jaxufl.data import limits, numbers
 
 MIN_LINES = 50_000
 _PIECE_CELLS, _MIN_PIECE_ROWS = 2**19, 2_000
+_SHARED_TEXTS = 2**12
 _COMMON_MARKS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?")
 
 
@@ -40,36 +43,54 @@ def read_columns(
     # Whole numbers, such as long ids, are kept exactly, as integers in the same array.
     whole, bits = set(numeric), room.view(np.int64)
     extra: dict[Any, np.ndarray] = {}
-    mixed, n_rows = [], 0
+    mixed: list[str] = []
+    n_rows = 0
     pieces = parse(
         chunksize=max(_MIN_PIECE_ROWS, _PIECE_CELLS // len(head)),
-        dtype=dict.fromkeys(texts, object),
+        **_as_text(texts),
         na_values={name: _COMMON_MARKS if name in whole else [""] for name in (*head, *spare)},
     )
-    for piece in pieces:
-        cells = {name: series.to_numpy() for name, series in piece.items()}
-        extra |= {name: cells[name] for name in spare if not pd.isna(cells[name]).all()}
-        for name, parts in texts.items():
-            parts.append(cells[name].copy())
-        block = np.zeros((len(numeric), len(piece)), np.int64)
+
+    def store(cells: Mapping[Any, np.ndarray], rows: slice) -> None:
+        block = np.zeros((len(numeric), rows.stop - rows.start), np.int64)
         for at, name in enumerate(numeric):
             if cells[name].dtype.kind not in "if":
                 mixed.append(name)
                 continue
             if cells[name].dtype.kind == "f" and name in whole:
                 whole.remove(name)
-                room[:n_rows, at] = bits[:n_rows, at].copy()
+                room[: rows.start, at] = bits[: rows.start, at].copy()
             block[at].view(np.int64 if name in whole else np.float64)[:] = cells[name]
-        bits[n_rows : (n_rows := n_rows + len(piece)), : len(numeric)] = block.T
+        bits[rows, : len(numeric)] = block.T
+
+    # One piece is stored while the next is parsed. pandas stays on this thread: it swaps the warning filters.
+    with ThreadPoolExecutor(1) as pool:
+        storing = pool.submit(lambda: None)
+        for piece in pieces:
+            cells = {name: series.to_numpy() for name, series in piece.items()}
+            extra |= {name: cells[name] for name in spare if not pd.isna(cells[name]).all()}
+            for name, parts in texts.items():
+                parts.append(cells[name].copy())
+            storing.result()
+            storing = pool.submit(store, cells, slice(n_rows, n_rows := n_rows + len(piece)))
+        storing.result()
     columns: dict[Any, np.ndarray] = {
         name: (bits if name in whole else room)[:n_rows, at] for at, name in enumerate(numeric)
     }
     columns |= {name: np.concatenate(parts) for name, parts in texts.items()}
     if mixed:  # Text came after the first rows, so these columns are read again as text.
-        pieces = parse(chunksize=_MIN_PIECE_ROWS * 10, dtype=dict.fromkeys(mixed, object))
+        pieces = parse(chunksize=_MIN_PIECE_ROWS * 10, **_as_text(mixed))
         again = pd.concat([piece[list(dict.fromkeys(mixed))].copy() for piece in pieces])
         columns |= {name: series.to_numpy() for name, series in again.items()}
     return columns | extra, room
+
+
+def _as_text(names: Iterable[str]) -> dict[str, Any]:
+    """The settings that keep these columns as text. Given types by column, pandas 2 takes half as long again."""
+    if not pd.__version__.startswith("2."):
+        return {"dtype": dict.fromkeys(names, object)}
+    # The cache makes equal cells share one string.
+    return {"dtype": None, "converters": {name: lru_cache(_SHARED_TEXTS)(lambda cell: cell or None) for name in names}}
 
 
 def _holds_measurements(cells: Sequence[str], may_be_spelled: bool) -> bool:
