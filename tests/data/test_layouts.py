@@ -85,6 +85,13 @@ def test_a_last_column_with_a_labels_kind_of_name_needs_no_option(read):
     assert read(csv(NUMBERS.assign(colour=COLOURS, species=TREES))).recipe.layout.label == "species"
 
 
+def test_a_last_id_is_the_label_only_if_its_name_says_so(read):
+    frame = NUMBERS.assign(wet=np.arange(N) % 2)
+    assert read(csv(frame.assign(class_id=Y))).recipe.layout.label == "class_id"
+    with pytest.raises(ValueError, match="could be the label: 'wet', 'subject'"):
+        read(csv(frame.assign(subject=np.arange(N) // 6)))
+
+
 def test_a_handful_of_labels_in_the_last_column_is_the_label(read):
     frame = NUMBERS.assign(wet=np.arange(N) % 2, tree=["ash", "elm", "oak", "ash", *[""] * (N - 4)])
     assert read(csv(frame)).classes.tolist() == ["ash", "elm", "oak"]

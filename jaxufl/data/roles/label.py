@@ -72,7 +72,8 @@ def own_column(table: Table, names: Sequence[str], target: Target) -> str | None
 def _by_values(table: Table, names: Sequence[str]) -> str:
     """The last column, unless it cannot be the label or another has as good a claim."""
     last = names[-1]
-    if _LABEL_WORDS.search(fold(last)) and not groups.is_id(table, last):
+    worded = [name for name in names if _LABEL_WORDS.search(fold(name))]
+    if last in worded and (len(worded) == 1 or not groups.is_id(table, last)):
         return last
     able = [name for name in names if _has_few_values(table, name)]
     if not able:
@@ -84,7 +85,7 @@ def _by_values(table: Table, names: Sequence[str]) -> str:
     if last in able or _could_hold_small_classes(table, last):
         if not table.has_names or all(map(numbers.is_number, (last, names[len(names) // 2]))):
             return first if first and [first] in (able, texts) else last
-        rivals = [name for name in able if name in texts or _LABEL_WORDS.search(fold(name))]
+        rivals = [name for name in able if name in (*texts, *worded) or groups.is_id(table, last)]
         rivals += [first] if first in able and not _holds_words(table, last) else []
         if not set(rivals) - {last}:
             return last
