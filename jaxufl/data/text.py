@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,6 +31,13 @@ def spelling(value: object) -> str:
     return text.capitalize() if text in ("TRUE", "FALSE") else text
 
 
+def alike(values: Iterable[object]) -> list[str]:
+    """The values that differ from another only in letter case, letter width or a final full stop."""
+    forms = {str(value): unicodedata.normalize("NFKC", fold(value)).removesuffix(".") for value in values}
+    counts = Counter(forms.values())
+    return sorted(value for value, form in forms.items() if counts[form] > 1)
+
+
 def find_name(wanted: object, names: Iterable[str]) -> str | None:
     """The name equal to `wanted` or, failing that, the only one that differs from it just in case."""
     names = list(names)
@@ -43,7 +51,7 @@ def require_name(wanted: object, names: Iterable[str], flag: str) -> str:
     """Like `find_name`, for a name that the user gave with `flag`."""
     names = list(names)
     if (name := find_name(wanted, names)) is None:
-        raise ValueError(f"{flag} names '{wanted}', but the data has only {listing(names, limit=20)}.")
+        raise ValueError(f"{flag} names {listing([wanted])}, but the data has only {listing(names, limit=20)}.")
     return name
 
 

@@ -43,6 +43,7 @@ SAVED_AS = {
     "default names of pandas": "0,1,2\n" + ROWS,
     "index of pandas": FRAME.to_csv(),
     "row names of R": FRAME.to_csv(index_label=False),
+    "a row of units": "a,b,label\ncm,kg,name\n" + ROWS,
     "label first": FRAME[["label", "a", "b"]].to_csv(index=False),
 }
 
@@ -62,7 +63,6 @@ REFUSED = {
     "a,b,label\n": "no rows",
     CLEAN.replace("30", "3O"): "Column 'b'.* row 3 has '3O'",
     CLEAN + "Source: the vet\n": "row 6 has 'Source: the vet'",
-    "a,b,label\ncm,kg,name\n" + ROWS: "row 2 has 'cm'",
     CLEAN.replace("-2.25", "-2,25"): "line 3",
     CLEAN.replace("1.5", "1,5"): "line 2",
     CLEAN.replace("30,", ""): "row 3 has 'dog'",
@@ -150,6 +150,11 @@ def test_gaps_and_categories(write, said):
     assert_array_equal(dataset.x, [[1, 0, 1], [nan, 1, 0], [5, nan, nan], [nan, 0, 1]])
     assert said(dataset, "Missing cells in 'a', 'colour'")
     assert said(dataset, "category", "'colour'")
+
+
+@pytest.mark.parametrize("twin", ["Red", "red.", "\N{FULLWIDTH LATIN SMALL LETTER R}ed"])
+def test_categories_that_are_nearly_the_same_are_pointed_out(write, said, twin):
+    assert said(load(write(f"colour,label\nred,x\n{twin},y\nred,y\nblue,x\n")), twin, "nearly the same")
 
 
 def test_pandas_types_are_respected():

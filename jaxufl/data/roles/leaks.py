@@ -9,7 +9,7 @@ from jaxufl.data.coded import Coded
 from jaxufl.data.layout import Column
 from jaxufl.data.text import find_name, flag, listing
 
-_SCREENED_ROWS = 200
+SCREENED_ROWS = 200
 _MIN_COUNTED_ROWS = 8
 _UNIX_TIME = 10**9
 # Logarithms of chances. Honest columns do what these findings rest on less often than that.
@@ -39,13 +39,22 @@ def counts_rows(values: np.ndarray, labels: Coded | None) -> bool:
 
 def may_count_rows(x: np.ndarray) -> np.ndarray:
     """For each column, whether its first values are whole and all different. This is quick for any size."""
-    head = np.sort(x[:_SCREENED_ROWS].astype(np.float64), axis=0)
+    head = np.sort(x[:SCREENED_ROWS].astype(np.float64), axis=0)
     return ~np.any(head > np.floor(head), axis=0) & np.all(head[1:] != head[:-1], axis=0)
+
+
+def may_leak(x: np.ndarray, labels: Coded | None) -> bool:
+    """Whether some columns of an array, but not all, count its rows or recode its labels."""
+    if labels is None:
+        return False
+    candidates = np.flatnonzero(may_count_rows(x))
+    n_counters = sum(counts_rows(x[:, column].astype(np.float64), labels) for column in candidates)
+    return 0 < (n_counters or len(find_recodings(x, labels.codes, [Column("a")] * x.shape[1]))) < x.shape[1]
 
 
 def is_beyond_chance(y: np.ndarray, n_columns: int) -> bool:
     """Whether none of so many unrelated columns would part the rows exactly as the classes `y` do."""
-    counts = np.unique(y, return_counts=True)[1]
+    counts = np.bincount(y)
     counts = counts[counts > 0]
     alike = np.unique(counts, return_counts=True)[1]  # Classes of one size can swap their codes.
     arrangements = math.lgamma(len(y) + 1) - sum(math.lgamma(count + 1) for count in (*counts, *alike))
@@ -68,8 +77,10 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
     rows = np.flatnonzero(y >= 0)
     if not len(rows) or not is_beyond_chance(y[rows], len(features)):
         return []
-    firsts = rows[np.unique(y[rows], return_index=True)[1]]
-    screened = np.union1d(firsts, rows[:: max(1, len(rows) // _SCREENED_ROWS)])
+    examples = np.full(y.max() + 1, -1)
+    examples[y[rows]] = rows
+    examples = examples[examples >= 0]
+    screened = np.union1d(examples, rows[:: max(1, len(rows) // SCREENED_ROWS)])
     is_candidate = _value_of_each_class(x[screened], y[screened])[1]
 
     found, indicators, start = [], {}, 0
@@ -80,7 +91,7 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
         cells = x[rows, part]
         values, is_fixed = _value_of_each_class(cells, y[rows])
         values = values[~np.isnan(values[:, 0])]
-        if not is_fixed.all() or np.isnan(cells[:, 0]).mean() > 0.5 or len(values) < max(2, len(firsts) - 1):
+        if not is_fixed.all() or np.isnan(cells[:, 0]).mean() > 0.5 or len(values) < max(2, len(examples) - 1):
             continue
         kinds, counts = np.unique(values, axis=0, return_counts=True)
         if len(kinds) == len(values):
@@ -88,9 +99,9 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
         elif len(kinds) == 2 and counts.min() == 1 and not column.categories:
             indicators[column.name] = int(np.argmax(values[:, 0] == kinds[counts.argmin(), 0]))
     # One column that marks one class among several, as feathers mark birds, is a measurement.
-    if len(set(indicators.values())) >= len(firsts) - 1:
+    if len(set(indicators.values())) >= len(examples) - 1:
         found += indicators
-    return found or (_siblings(x, y, rows, screened, features) if len(firsts) == 2 else [])
+    return found or (_siblings(x, y, rows, screened, features) if len(examples) == 2 else [])
 
 
 def _value_of_each_class(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
