@@ -106,7 +106,7 @@ def main(values: flags.FlagValues) -> None:
     with memory.limited(options.memory_bytes):
         parsed = {"image_shape": parsing.shape(values.image_shape)} | parsing.file_options(values)
         reading = _from_flags(data.ReadOptions, values, parsed)
-        _sweep(values, data.load(values.data, values.test, values.unlabeled and values.unlabeled[-1], reading), options)
+        _sweep(values, data.load(values.data, values.test, values.unlabeled, reading), options)
 
 
 def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,7 @@ from jaxufl.data.text import expanded, flag, listing, spelling
 def load(
     data: str | Path,
     test: str | Path | None = None,
-    unlabeled: str | Path | None = None,
+    unlabeled: str | Path | Sequence[str | Path] | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
 ) -> Dataset:
     """Read a data set. Each source is one of `NAMES`, a file, or a folder of images.
@@ -35,14 +37,15 @@ def load(
     Args:
         data: The training rows, and the test rows if the source has its own.
         test: Test rows, in place of any in `data`.
-        unlabeled: More rows to learn features from. Their labels are not used.
+        unlabeled: More rows to learn features from, in one source or several. Their labels are not used.
         options: How to read them.
     """
     train = sources.read(data, Request(options))
     recipe = _recipe_for(train, options)
     request = recipe.request(replace(options, label=recipe.label, group=options.group or train.origin.group))
     test_part = None if test is None else sources.read(test, request).part(test=True)
-    extra = None if unlabeled is None else sources.read(unlabeled, request).part(test=False)
+    more = [unlabeled] if isinstance(unlabeled, str | os.PathLike) else unlabeled or []
+    extra = [sources.read(source, request).part(test=False) for source in more]
     return _assemble(expanded(data).name or expanded(data).resolve().name, recipe, options, train, extra, test_part)
 
 
@@ -76,7 +79,7 @@ def from_arrays(
     recipe = _recipe_for(train, options)
     request = recipe.request(options)
     test = None if X_test is None else sources.from_memory(X_test, request, y_test)
-    extra = None if X_unlabeled is None else sources.from_memory(X_unlabeled, request)
+    extra = [] if X_unlabeled is None else [sources.from_memory(X_unlabeled, request)]
     return _assemble(None, recipe, options, train, extra, test)
 
 
@@ -113,13 +116,12 @@ def _assemble(
     recipe: Recipe,
     options: ReadOptions,
     train: Samples,
-    extra: Samples | None,
+    extra: Sequence[Samples],
     test: Samples | None,
 ) -> Dataset:
     """One data set of the parts. Data from memory has no `name`."""
     parts = [train.part(test=False) if test else train]
-    if extra:
-        parts.append(replace(extra, labels=None))
+    parts += [replace(part, labels=None) for part in extra]
     if test:
         parts.append(test.as_test())
     rows = joined([replace(part, x=recipe.conform(part)) for part in parts])

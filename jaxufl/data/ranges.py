@@ -8,10 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxufl.compute.blocks import blocks
+from jaxufl.compute.blocks import blocks, sample_rows
+from jaxufl.compute.scaling import fit_table_tails
 from jaxufl.data.text import listing
 
 _SAMPLE_ROWS = 500
+_MEDIAN_ROWS = 1024
 _FOLD = 64
 _MISSING_CODES = (-99, -32768, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(3, 10)))
 
@@ -21,7 +23,8 @@ class Ranges:
     """A summary of the training rows.
 
     Attributes:
-        mean: Each column's mean, which fills its missing cells. Empty for images.
+        mean: Each column's mean, which fills its missing cells; its median, if it is skewed or has wild cells.
+            Empty for images.
         low: Each column's least value; a single one for pixels, which share a scale.
         high: The greatest values, likewise.
         small_row: The mean magnitude below which a row is unusually small.
@@ -45,6 +48,8 @@ class Ranges:
             counts += is_present.sum(axis=0)
         mean = sums / np.maximum(counts, 1)
         low, high = _extremes(x, axis=None if x.dtype == np.uint8 else 0)
+        if x.dtype != np.uint8 and (tails := fit_table_tails(x, low, high)[0]) is not None:
+            mean[tails.is_tamed] = np.nanmedian(x[sample_rows(len(x), _MEDIAN_ROWS)][:, tails.is_tamed], axis=0)
         return cls(tuple(mean.tolist()), tuple(low.tolist()), tuple(high.tolist()), small_row)
 
     @cached_property

@@ -4,7 +4,6 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +15,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from jaxufl.compute import blocks, memory
+from jaxufl.compute.executor import parallel_map
 from jaxufl.data import limits
 from jaxufl.data.encoding import images
 from jaxufl.data.errors import reading
@@ -25,7 +25,6 @@ from jaxufl.data.samples import Origin, Samples
 
 _LARGEST_KEPT_SIDE = 128
 _WORKING_SIDE = 64
-_THREADS = 4
 _AT_ONCE = 256
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
@@ -80,11 +79,10 @@ def _for_each(read: Callable[[Picture], Any], pictures: Sequence[Picture]) -> It
             return error
 
     errors = []
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for part in blocks.row_slices(len(pictures), _AT_ONCE):
-            results = list(pool.map(attempt, pictures[part]))
-            errors += [str(result) for result in results if isinstance(result, ValueError)]
-            yield from () if errors else results
+    for part in blocks.row_slices(len(pictures), _AT_ONCE):
+        results = parallel_map(attempt, pictures[part])
+        errors += [str(result) for result in results if isinstance(result, ValueError)]
+        yield from () if errors else results
     if errors:
         raise ValueError(f"{' '.join(errors[:3])} Remove or replace unreadable images ({len(errors):,} in all).")
 

@@ -1,7 +1,6 @@
 """Reading a long text table in pieces, so that its numbers are held only once."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.compute import memory
+from jaxufl.compute.executor import shared_executor
 from jaxufl.data import limits, numbers
 
 MIN_LINES = 50_000
@@ -64,7 +64,7 @@ def read_columns(
         bits[rows, : len(numeric)] = block.T
 
     # One piece is stored while the next is parsed. pandas stays on this thread: it swaps the warning filters.
-    with ThreadPoolExecutor(1) as pool:
+    with shared_executor() as pool:
         storing = pool.submit(lambda: None)
         for piece in pieces:
             cells = {name: series.to_numpy() for name, series in piece.items()}

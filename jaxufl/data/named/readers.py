@@ -4,13 +4,13 @@ import hashlib
 import struct
 import tarfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
 from isal import igzip
 
+from jaxufl.compute.executor import parallel_map, shared_executor
 from jaxufl.data.coded import Coded
 from jaxufl.data.encoding import images
 from jaxufl.data.formats.idx import read_idx
@@ -33,8 +33,7 @@ def digits() -> Samples:
 
 
 def mnist(*paths: Path) -> Samples:
-    with ThreadPoolExecutor(2) as pool:
-        x, x_test, y, y_test = pool.map(read_idx, paths)
+    x, x_test, y, y_test = parallel_map(read_idx, paths)
     if x.shape[1:] != (28, 28):
         raise ValueError(f"the images have the shape {x.shape[1:]}")
     return _two_parts(x, x_test, y, y_test)
@@ -54,10 +53,10 @@ def cifar10(path: Path) -> Samples:
             x[batch, ..., channel] = plane.reshape(-1, 32, 32)
 
     # One batch is checked and rearranged while the next is inflated.
-    with ThreadPoolExecutor(1) as pool:
+    with shared_executor() as pool:
         jobs = {name: pool.submit(unpack, name, file.read()) for name, file in _members(path) if name in names}
-    for name in names:
-        jobs[name].result()
+        for name in names:
+            jobs[name].result()
     is_test = np.repeat([name.startswith("test") for name in names], _CIFAR10_BATCH_ROWS)
     return Samples(x.reshape(-1, 32, 32, 3), Coded.of(y.ravel()), is_test=is_test)
 
