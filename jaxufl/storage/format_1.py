@@ -66,7 +66,7 @@ def _estimator(packed: Mapping[str, Any], unpack: Unpack) -> Any:
 
 
 def _patch_step(settings: Mapping[str, Any], learner: Model, k: int, fit: Fit, scaling: Any) -> Step:
-    params, hidden = dict(fit.params), settings["hidden"]
+    params, hidden = dict(fit.params), settings.get("hidden")
     if hidden:  # The second layer saw the first one's padded units too, which were always zero.
         upper = params["upper_whitener"]
         is_real = np.arange(len(upper["mean"])) % padded_width(hidden) < hidden

@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import NearestCentroid
 
 import jaxufl
-from jaxufl.estimators.learner import one_hot
+from jaxufl.engine.graph import one_hot
 from jaxufl.models import fisher
 from jaxufl.models.criteria import fisher_eigenvalues, fisher_loss
 

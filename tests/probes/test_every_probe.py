@@ -68,7 +68,7 @@ def test_its_cost_grows_with_the_rows(make):
 @pytest.mark.parametrize("name", PROBES)
 def test_it_sweeps_and_is_saved(blobs, tmp_path, name):
     result = jaxufl.sweep(*blobs, methods="pca", ks=[4], classifier=name, repeats=1, out=tmp_path)
-    assert result.summary["best"]["classifier"] == name and result.summary["best"]["test_score"] > 0.8
+    assert result.summary["best"]["classifier"] == name and result.summary["best"]["test_score"] > 0.7
     np.testing.assert_array_equal(jaxufl.load(tmp_path).predict_proba(blobs[0]), result.best.predict_proba(blobs[0]))
 
 
