@@ -66,7 +66,7 @@ AFTER_THE_LABEL = {
 def test_the_label_need_not_be_last(read, name, cells):
     dataset = read(csv(FRAME.assign(**{name: cells})))
     assert dataset.recipe.layout.label == "tree"
-    assert_array_equal(dataset.x[:, :12], X)
+    assert_array_equal(dataset.x, X)
 
 
 def test_a_coordinate_called_y_is_not_the_label(read):
@@ -126,6 +126,11 @@ def test_doubled_tabs(read, doubled):
     lines = csv(pd.concat([FRAME] * 3), sep="\t", header=False).splitlines()
     text = "\n".join(line.replace("\t", "\t\t", 2) if at in doubled else line for at, line in enumerate(lines))
     assert_array_equal(read(text).x, np.tile(X, (3, 1)))
+
+
+def test_a_late_row_with_too_many_separators_is_refused_with_its_line(read):
+    with pytest.raises(ValueError, match="line 122 has 16 cells"):
+        read(csv(pd.concat([FRAME] * 2)) + "1," * 12 + "oak,,,\n")
 
 
 def test_an_empty_cell_between_tabs_is_a_gap(read):

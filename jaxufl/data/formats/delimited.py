@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -125,7 +126,7 @@ def _parse(text: IO[str], separator: str, head: Sequence[Row], request: Request)
         else:
             columns, room = {name: column.to_numpy() for name, column in parse().items()}, None
     except pd.errors.ParserError as error:
-        _refuse_long_rows(rows_of_data(), len(names), start.data)
+        _refuse_long_rows(rows_of_data(), len(names), start.data, n_spare=len(spare))
         if "EOF inside string" in str(error):  # On any other line, it would have been found already.
             raise ValueError(f'line {n_lines} has a stray ". Remove it') from None
         raise
@@ -206,9 +207,10 @@ def _is_run_together(lines: Sequence[str], row: Row, separator: str) -> bool:
     return (is_ditto or len(lines) > 3) and all(line.count(separator) == len(row) - 1 > 0 for line in lines)
 
 
-def _refuse_long_rows(rows: Iterable[Row], width: int, n_above: int) -> None:
+def _refuse_long_rows(rows: Iterable[Row], width: int, n_above: int, n_spare: float = math.inf) -> None:
+    """Refuse a row with filled cells beyond `width`, or with more than `n_spare` empty ones."""
     for number, row in enumerate(rows, n_above + 1):
-        if len(row) > width and count_filled(row[width:]):
+        if len(row) > width + n_spare or count_filled(row[width:]):
             raise _LongRowError(f"line {number} has {len(row)} cells, but the header has {width}")
 
 

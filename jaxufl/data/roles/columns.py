@@ -57,8 +57,8 @@ def assign(table: Table, options: ReadOptions, target: Target | None = None) -> 
         remedy = f"{flag('keep_columns', unused)} would use ids." if unused else "Check its separators."
         raise ValueError(f"No column holds features: the table has {listing(table.names)}. {remedy}")
 
-    naming = [*left_out[_IDS], *(name for name in names if name in left_out[_WORDY] + left_out[_DATES])]
-    naming += left_out[_COUNTERS]
+    texts = {*left_out[_WORDY], *left_out[_DATES]}
+    naming = [*left_out[_IDS], *(name for name in names if name in texts), *left_out[_COUNTERS]]
     id_column = max(naming, key=lambda name: len(naming) > 1 and len(table.counts(name)), default=None)
     guess = groups.find_group(table, left_out[_IDS], y) if options.group is None else None
     left_out[_IDS] = [name for name in left_out[_IDS] if name != guess]
@@ -111,6 +111,8 @@ def _reason_to_leave_out(table: Table, name: str, y: Coded | None, options: Read
         return _IDS if groups.is_unnamed_id(table, name, y) else None
     if kinds.is_date(table, name):
         return _DATES
+    if kinds.holds_remarks(table, name):
+        return "remarks"
     if groups.is_unnamed_id(table, name, y):
         return _IDS
     head, is_text = table.numbers(name, options.missing_values, leaks.SCREENED_ROWS)

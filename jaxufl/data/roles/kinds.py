@@ -39,6 +39,15 @@ def is_date(table: Table, name: str) -> bool:
     return n_dates > 0.8 * len(texts)
 
 
+def holds_remarks(table: Table, name: str) -> bool:
+    """Whether a column of text is named as remarks, which are often written by someone who knows the label."""
+    return is_named_remarks(name) and bool(table.numbers(name, n_rows=SCREENED_ROWS)[1].any())
+
+
+def is_named_remarks(name: str) -> bool:
+    return bool(re.fullmatch("remarks?|notes|comments?", fold(name)))
+
+
 def feature(table: Table, name: str, missing_values: Sequence[str]) -> Column | None:
     """A column as numbers or categories; None if it is free text or codes. Numbers with stray text are refused."""
     if not table.is_text(name) and table.columns[name].dtype.kind in "biuf":

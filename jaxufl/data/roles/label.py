@@ -18,7 +18,7 @@ from jaxufl.data.text import find_name, flag, fold, listing, require_name, spell
 _LABEL_WORDS = re.compile(
     r"(^|[\W_])(labels?|class(es)?|target|species|diagnosis|outcome|category|variety|kind|type|result|digit)($|[\W_])"
 )
-_NEVER_LABELS = re.compile(r"remarks?|notes?|comments?|description|split|fold")
+_NEVER_LABELS = re.compile(r"note|description|split|fold")
 _FEATURE_WORDS = re.compile(
     r"(gene|probe|probeset|transcript|protein|compound|metabolite|otu|feature)s?([\W_].*)?|id_ref"
 )
@@ -128,7 +128,8 @@ def _holds_words(table: Table, name: str) -> bool:
 
 
 def _is_no_label(table: Table, name: str) -> bool:
-    return bool(_NEVER_LABELS.fullmatch(fold(name))) or groups.has_id_name(name) or kinds.is_date(table, name)
+    is_named = _NEVER_LABELS.fullmatch(fold(name)) or kinds.is_named_remarks(name) or groups.has_id_name(name)
+    return bool(is_named) or kinds.is_date(table, name)
 
 
 def _refuse_samples_in_columns(table: Table, options: ReadOptions) -> None:

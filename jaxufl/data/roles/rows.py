@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from jaxufl.data.coded import Coded
 from jaxufl.data.layout import Layout, made_up_name
 from jaxufl.data.request import Request
 from jaxufl.data.table import Table
@@ -45,8 +46,8 @@ def _empty_rows(table: Table, names: Iterable[str], as_numbers: Iterable[str] = 
     for name in sorted(names, key=table.is_text):
         if not len(rows):
             break
-        is_parsed = name in as_numbers and table.is_text(name)
-        rows = rows[pd.isna((table.numbers(name)[0] if is_parsed else table.columns[name])[rows])]
+        cells = (table.numbers(name)[0] if name in as_numbers and table.is_text(name) else table.columns[name])[rows]
+        rows = rows[Coded.of(cells).codes < 0 if cells.dtype == object else pd.isna(cells)]
     return rows
 
 
