@@ -27,7 +27,7 @@ def define_file_flags(values: flags.FlagValues) -> None:
     """The flags that say how a file is laid out, for every command that reads one."""
     flags.DEFINE_string("encoding", None, "A text file's encoding, such as cp1252, gbk or utf-16.", values)
     flags.DEFINE_string("sheet", None, "The workbook's sheet to read.", values)
-    define_list("skip_rows", None, "The lines of the file to skip, counted from 1.", values)
+    define_list("skip_rows", None, "Which rows to skip, counted from 1: 2 is the second row, not two rows.", values)
     flags.DEFINE_bool("transpose", False, "The file has a column for each sample.", values)
 
 

@@ -114,7 +114,9 @@ def _stray_classes(y: np.ndarray) -> np.ndarray:
 
 def _find_units(dataset: Dataset, rows: np.ndarray, blocks: bool | None, copies: Copies) -> tuple[Units, list[str]]:
     copy, notes = copies.original, list(copies.notes)
-    if dataset.groups is not None:
+    if blocks and dataset.group_is_guess:
+        notes.append("The rows are split in blocks, as asked, and not by their ids.")
+    elif dataset.groups is not None:
         if blocks:
             raise ValueError("Groups and --split=blocks cannot be combined; pass --group=none to split in blocks.")
         return Units(dataset.groups, dataset.y, copy), notes

@@ -40,9 +40,8 @@ def at_each_k(
 
 def describe(candidate: Candidate) -> dict[str, str]:
     """Everything but K that decides the row, as text that is the same in every process."""
-    probe = vars(candidate.probe)
-    settings = {"kind": candidate.probe.name, "c": probe["cs"]} | {name: probe[name] for name in probe.keys() - {"cs"}}
-    settings["learns_from_all"] = candidate.learns_from_all
+    settings = {"kind": candidate.probe.name, **vars(candidate.probe), "learns_from_all": candidate.learns_from_all}
+    settings["c"] = settings.pop("cs")
     for step in owners_of(candidate.transformers):
         settings |= {f"{type(step).__name__}.{name}": value for name, value in settings_of(step).items()}
     return {name: _stable_text(value) for name, value in settings.items()}

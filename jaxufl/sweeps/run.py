@@ -25,7 +25,7 @@ from jaxufl.sweeps import many_hosts
 from jaxufl.sweeps.candidates import describe
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.process import ONE_BLAS_THREAD, QUIET_SOLVERS
-from jaxufl.tasks.base import Task
+from jaxufl.tasks.base import Task, comparable_points
 from jaxufl.tasks.rows import Key, Row
 from jaxufl.tasks.trial import Trial
 
@@ -85,7 +85,7 @@ class Run:
 
     def check_some_row_succeeded(self) -> None:
         rows = self.state.listed_rows
-        if not self.task.choose(rows):
+        if not comparable_points(rows):
             failed = next(row for row in rows if row.status == "failed")
             raise ValueError(f"Every method failed. {failed.method} at K = {failed.k}: {failed.note}")
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.signal import lfilter
@@ -127,6 +128,14 @@ def test_blocks_keep_classes_that_were_recorded_once():
     split = make_split(from_arrays(noise(300), y), seed=0, blocks=True)
     assert np.bincount(y[split.test]).tolist() == [30, 30, 30]
     assert all(set(y[train]) == {0, 1, 2} for train, _ in sides(split))
+
+
+def test_blocks_overrule_a_guessed_group_but_not_a_named_one(tmp_path, said):
+    table = pd.DataFrame(noise(300)).add_prefix("x").assign(patient_id=np.arange(300) % 50, label=["a", "b"] * 150)
+    table.to_csv(path := tmp_path / "visits.csv", index=False)
+    assert said(make_split(load(path), seed=0, blocks=True), "not by their ids")
+    with pytest.raises(ValueError, match="cannot be combined"):
+        make_split(load(path, group="patient_id"), seed=0, blocks=True)
 
 
 def test_sorted_rows_are_not_taken_for_time():

@@ -67,7 +67,7 @@ def test_a_function_as_a_setting_loads_if_it_is_the_default_and_is_refused_if_no
 
     x, model = blobs[0], estimator_for(Squashed)(3).fit(blobs[0])
     np.testing.assert_array_equal(saved_and_loaded(model, tmp_path).transform(x), model.transform(x))
-    result = jaxufl.sweep(*blobs, methods=[estimator_for(Squashed)(squash=jnp.arcsinh)], out=tmp_path / "run", **SMALL)
+    result = jaxufl.sweep(*blobs, methods=[estimator_for(Squashed)(squash=lambda x: x / 2)], out=tmp_path, **SMALL)
     assert "No model.npz was written" in repr(result) and result.best.score(*blobs) > 0.6
 
 
