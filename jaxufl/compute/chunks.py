@@ -15,6 +15,7 @@ from jaxufl.compute.executor import parallel_map
 Tree = TypeVar("Tree")
 
 _SIZES = (1, 8, 64, 512, 4096)
+_ARGMAX_GROUP = 16
 
 
 def pad_rows(x: np.ndarray, n_rows: int) -> np.ndarray:
@@ -68,3 +69,12 @@ def sum_into_bins(values: jax.Array, bins: jax.Array, n_bins: int) -> jax.Array:
     if profile().scatters:
         return jax.ops.segment_sum(values, bins, n_bins)
     return jnp.matmul(jax.nn.one_hot(bins, n_bins, axis=0), values, precision=jax.lax.Precision.HIGHEST)
+
+
+def row_argmax(scores: jax.Array) -> jax.Array:
+    """`scores.argmax(1)`, several times as fast on a CPU, where XLA vectorises a maximum but not its position."""
+    if scores.shape[1] % _ARGMAX_GROUP:
+        return scores.argmax(1)
+    groups = scores.reshape(len(scores), -1, _ARGMAX_GROUP)
+    best = groups.max(2).argmax(1)
+    return _ARGMAX_GROUP * best + jnp.take_along_axis(groups, best[:, None, None], 1)[:, 0].argmax(1)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import sum_into_bins, sum_over_chunks
+from jaxufl.compute.chunks import row_argmax, sum_into_bins, sum_over_chunks
 from jaxufl.compute.cost import Cost
 from jaxufl.models.base import Count, Fit, NonNegative, Params, static
 from jaxufl.models.passes import Iterated
@@ -73,7 +73,7 @@ class Dictionary(Iterated):
 
 
 def _best_atom(x: jax.Array, atoms: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:
-    index = jnp.abs(x @ (atoms * mask[:, None]).T).argmax(1)
+    index = row_argmax(jnp.abs(x @ (atoms * mask[:, None]).T))
     return index, (x * atoms[index]).sum(1)
 
 

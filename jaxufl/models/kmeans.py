@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
-from jaxufl.compute.chunks import sum_into_bins, sum_over_chunks
+from jaxufl.compute.chunks import row_argmax, sum_into_bins, sum_over_chunks
 from jaxufl.models.base import Fit, Params, exact_matmul, static
 from jaxufl.models.passes import Iterated
 
@@ -37,7 +37,7 @@ def squared_distances(x: jax.Array, centres: jax.Array, mask: jax.Array, padding
 
 
 def nearest(x: jax.Array, centres: jax.Array, mask: jax.Array) -> jax.Array:
-    return squared_distances(x, centres, mask, _FAR).argmin(1)
+    return row_argmax(-squared_distances(x, centres, mask, _FAR))
 
 
 class KMeans(Iterated):

@@ -58,3 +58,9 @@ def test_split_keys_and_neighbouring_elements_are_uncorrelated(key):
 
 def test_the_first_rows_of_a_draw_do_not_depend_on_its_height(key):
     np.testing.assert_array_equal(noise.uniform(key, (64, 5)), noise.uniform(key, (128, 5))[:64])
+
+
+@pytest.mark.parametrize("width", [1, 7, 16, 64, 400])
+def test_row_argmax_is_numpys_with_ties_to_the_first(rng, width):
+    scores = rng.integers(-40, 0, size=(300, width)).astype(np.float32)
+    np.testing.assert_array_equal(chunks.row_argmax(scores), scores.argmax(1))

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from sklearn.datasets import load_iris, load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
-from jaxufl.data import from_arrays, load, make_split
+from jaxufl.data import ReadOptions, from_arrays, load, make_split
 
 
 def noise(n_rows, n_columns=5, seed=0):
@@ -135,7 +135,7 @@ def test_blocks_overrule_a_guessed_group_but_not_a_named_one(tmp_path, said):
     table.to_csv(path := tmp_path / "visits.csv", index=False)
     assert said(make_split(load(path), seed=0, blocks=True), "not by their ids")
     with pytest.raises(ValueError, match="cannot be combined"):
-        make_split(load(path, group="patient_id"), seed=0, blocks=True)
+        make_split(load(path, options=ReadOptions(group="patient_id")), seed=0, blocks=True)
 
 
 def test_sorted_rows_are_not_taken_for_time():
