@@ -52,7 +52,8 @@ _SPARSE_RBM = {
     "learning_rate": 0.04,
     "batch_size": 256,
 }
-_ATOMS = {"threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
+# Atoms that have converged rebuild patches better, but classify images up to a point worse.
+_ATOMS = {"max_passes": 1, "threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
 
 METHODS = {
     "raw": Method("the scaled input itself", (Raw(),), has_k=False),
