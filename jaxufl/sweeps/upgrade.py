@@ -19,7 +19,6 @@ from jaxufl.sweeps.candidates import at_each_k, describe
 from jaxufl.sweeps.methods import Method
 from jaxufl.sweeps.plan import Plan
 from jaxufl.tasks.base import Task
-from jaxufl.tasks.trial import Sizes
 
 DATA_KEYS = ("data set", "naming of columns and categories")
 
@@ -48,20 +47,23 @@ def read_older_run(out: Path | None, state: State) -> tuple[Path, State] | None:
 
 def with_older_rows(plan: Plan, state: State, folder: Path, older: State, task: Task) -> Plan:
     """`plan`, with the older run's candidates that it does not list and that still lack rows."""
-    planned = {each.key for each in plan.candidates}
-    settings = state.methods | {each.label: describe(each) for each in plan.candidates}
-    missing = {row.key[:2] for row in older.listed_rows if row.key not in state.rows} - planned
+    missing = {row.key[:2] for row in older.listed_rows if row.key not in state.rows}
+    missing -= {each.key for each in plan.candidates}
+    listed = {each.label: each for each in plan.candidates}
     carried = [
         candidate
-        for candidate in _saved_candidates(folder, older, missing, plan.sizes, task)
-        if settings.get(candidate.label) in (None, describe(candidate))
+        for candidate in _saved_candidates(folder, older, {key for key in missing if key[0] not in listed}, plan, task)
+        if state.methods.get(candidate.label) in (None, describe(candidate))
     ]
+    # A method's defaults may have changed since, and its curve must be of one model: the one that is listed now.
+    for label, k in sorted(key for key in missing if key[0] in listed):
+        carried += at_each_k(label, Method(label, listed[label].transformers), [k], plan.sizes, listed[label].probe)[0]
     baseline = () if any(each.label == task.baseline for each in carried) else plan.baseline
     return dataclasses.replace(plan, carried=carried, baseline=baseline)
 
 
 def _saved_candidates(
-    folder: Path, older: State, keys: set[tuple[str, int]], sizes: Sizes, task: Task
+    folder: Path, older: State, keys: set[tuple[str, int]], plan: Plan, task: Task
 ) -> Iterator[Candidate]:
     for label, k in sorted(keys, key=lambda key: (older.listed.index(key[0]), key[1])):
         # A row with no model, or whose optimizer was an object, is computed again only if the command lists it.
@@ -71,4 +73,4 @@ def _saved_candidates(
             probe = probe_class(recorded["kind"])(
                 recorded["scaling"], task.weighs_classes, ast.literal_eval(recorded["c"])
             )
-            yield from at_each_k(label, method, [k], sizes, probe)[0]
+            yield from at_each_k(label, method, [k], plan.sizes, probe)[0]

@@ -64,6 +64,15 @@ def test_extending_it_recomputes_the_rows_that_are_not_listed_too():
     assert again.table.equals(extended.table)
 
 
+def test_an_older_k_is_recomputed_with_the_settings_that_its_method_has_now():
+    options = {"methods": "kmeans", "patch": 3, "settings": {"n_patches": 600}, "repeats": 1}
+    extended, fresh = (
+        jaxufl.sweep("images.npz", ks=[5], out="images", **options),
+        jaxufl.sweep("images.npz", ks=[4, 5], **options),
+    )
+    pd.testing.assert_frame_equal(extended.table[SCORES], fresh.table[SCORES])
+
+
 def test_other_data_is_still_refused():
     with pytest.raises(ValueError, match="another data set"):
         jaxufl.sweep("subjects.csv", methods="pca", ks=[2], out="table")
