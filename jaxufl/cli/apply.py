@@ -73,12 +73,14 @@ def transform(values: flags.FlagValues) -> None:
 
 
 def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipeline", "Batch", Path]:
+    from jaxufl.data.text import expanded
+
     if not (values.model and values.data):
         raise ValueError("Both --model and --data are needed; see --help.")
-    out, model = Path(values.out).expanduser(), Path(values.model).expanduser()
+    out, model = expanded(values.out), expanded(values.model)
     if out.suffix.lower() not in suffixes:
         raise ValueError(f"--out must end in {' or '.join(suffixes)}.")
-    _check_not_an_input(out, [Path(values.data).expanduser(), model])
+    _check_not_an_input(out, [expanded(values.data), model])
 
     from jaxufl.estimators.pipeline import Pipeline
     from jaxufl.storage.models import load

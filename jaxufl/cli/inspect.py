@@ -1,7 +1,6 @@
 """`jaxufl report` and `jaxufl methods`."""
 
 import inspect
-from pathlib import Path
 
 from absl import flags
 
@@ -16,9 +15,10 @@ def report(_: flags.FlagValues, folder: str | None = None) -> None:
     Draws DIR/report.html from the rows that the sweep has finished."""
     if folder is None:
         raise ValueError("Name the run's folder: jaxufl report DIR")
+    from jaxufl.data.text import expanded
     from jaxufl.sweeps.result import draw_report
 
-    print(draw_report(Path(folder).expanduser()))
+    print(draw_report(expanded(folder)))
 
 
 def methods(_: flags.FlagValues, name: str | None = None) -> None:

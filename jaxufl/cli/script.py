@@ -67,9 +67,11 @@ def run(
 
 def out_folder(out: str | None, name: str) -> Path:
     """`out`, or else a folder under runs/ that does not exist yet."""
+    from jaxufl.data.text import expanded
+
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     fresh = (Path("runs", f"{stem}-{count}" if count else stem) for count in itertools.count())
-    return Path(out).expanduser() if out else next(path for path in fresh if not path.exists())
+    return expanded(out) if out else next(path for path in fresh if not path.exists())
 
 
 @contextlib.contextmanager

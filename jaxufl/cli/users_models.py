@@ -17,9 +17,11 @@ def define_flag(values: flags.FlagValues) -> None:
 
 def import_modules(values: flags.FlagValues) -> list[ModuleType]:
     """A module is looked for in the working folder first, as `python -m` would."""
+    from jaxufl.data.text import expanded
+
     modules = []
     for name in values["import"].value or ():
-        path = Path(name).expanduser().absolute()
+        path = expanded(name).absolute()
         folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path.cwd(), name)
         sys.path.insert(0, str(folder))
         modules.append(importlib.import_module(module))

@@ -55,7 +55,7 @@ def require_name(wanted: object, names: Iterable[str], flag: str) -> str:
     return name
 
 
-def expanded(path: str | Path) -> Path:
+def expanded(path: str | os.PathLike) -> Path:
     """The path with a leading ~ replaced by the home folder."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises on a file called ~draft.csv.
 

@@ -4,7 +4,6 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxufl.compute.blocks import flat, take
 from jaxufl.data import Batch, Recipe
+from jaxufl.data.text import expanded
 from jaxufl.engine.graph import fit_alone
 from jaxufl.estimators.learner import fitted_step, fitted_transformers, step_of
 from jaxufl.probes.base import Trainer
@@ -120,7 +120,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         if isinstance(X, str | os.PathLike):
             return [self.recipe.read(os.fspath(X))]
         if isinstance(X, list | tuple) and X and all(isinstance(each, str | os.PathLike) for each in X):
-            is_one_row = self.recipe.layout is not None and not Path(X[0]).expanduser().exists()  # Of categories.
+            is_one_row = self.recipe.layout is not None and not expanded(X[0]).exists()  # Of categories.
             if not is_one_row:
                 return [self.recipe.read(os.fspath(path)) for path in X]
         return [self.recipe.batch(X)]

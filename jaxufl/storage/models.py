@@ -3,13 +3,13 @@
 import functools
 import json
 import os
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from jaxufl.data import atomic_path
+from jaxufl.data.text import expanded
 from jaxufl.estimators import LinearSVM
 from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.pipeline import Pipeline
@@ -30,7 +30,7 @@ def save(model: Pipeline | Learner | LinearSVM, path: str | os.PathLike) -> None
     if not isinstance(model, Pipeline | Learner | LinearSVM):
         raise ValueError(f"save takes result.best or one of jaxufl's estimators, not {type(model).__name__}.")
     check_is_fitted(model)
-    with atomic_path(Path(path).expanduser()) as temporary, temporary.open("wb") as file:
+    with atomic_path(expanded(path)) as temporary, temporary.open("wb") as file:
         write(model, file)
 
 
@@ -40,7 +40,7 @@ def load(path: str | os.PathLike) -> Any:
     Args:
         path: the model's file, or a run's folder. A class of your own in the model must be defined or imported first.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     path = path / MODEL if path.is_dir() else path
     with path.open("rb") as file:
         return read(file, path)

@@ -5,11 +5,11 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 from jaxufl import data
 from jaxufl.compute import memory
+from jaxufl.data.text import expanded
 from jaxufl.sweeps.job import Sweep
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.process import QUIET_SOLVERS
@@ -126,7 +126,7 @@ def sweep(
 
             observer = stack.enter_context(Progress())
         observer.read(dataset.description)
-        return Sweep(dataset, options, None if out is None else Path(out).expanduser()).execute(observer)
+        return Sweep(dataset, options, None if out is None else expanded(out)).execute(observer)
 
 
 def _from_arguments(options_class: Any, arguments: Mapping[str, Any]) -> Any:

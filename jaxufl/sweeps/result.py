@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from jaxufl.data.text import expanded
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.report.sentences import answer
 from jaxufl.storage.folder import VIEWS, reading_run_file
@@ -64,7 +65,7 @@ def load_result(folder: str | os.PathLike) -> SweepResult:
     Args:
         folder: the run's folder, as given to `out`.
     """
-    out = Path(folder).expanduser()
+    out = expanded(folder)
     state, summary = read_state(out), read_summary(out)
     if summary is None:
         raise ValueError(f"The run in {out} is unfinished. Run its sweep again to finish it.")

@@ -72,6 +72,14 @@ def test_every_path_is_expanded(capsys):
     assert "would be lost" in error_of(capsys, "predict", "--model=runs/x", "--data=~/train.csv", "--out=train.csv")
 
 
+def test_a_tilde_that_names_no_home_is_part_of_the_name(frame):
+    frame.to_csv("~draft.csv", index=False)
+    sweep("--out=~run")
+    main(["report", "~run"])
+    main(["predict", "--model=~run", "--data=~draft.csv", "--out=~answers.csv"])
+    assert pd.read_csv("./~answers.csv")["prediction"].tolist() == jaxufl.load("~run").predict(["~draft.csv"]).tolist()
+
+
 def test_predict_writes_a_row_for_each_input_row(frame):
     sweep("--out=run")
     new = frame[:6].drop(columns="species").assign(remark=[*"vwxyz", "sum"]).astype(object)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxufl.data.text import expanded
+
 
 @dataclass(frozen=True)
 class Published:
@@ -22,7 +24,7 @@ class Published:
 
 def folder_of(name: str) -> Path:
     if root := os.environ.get("JAXUFL_DATA"):
-        return Path(root).expanduser() / name
+        return expanded(root) / name
     import platformdirs
 
     return platformdirs.user_cache_path("jaxufl") / name
