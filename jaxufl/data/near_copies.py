@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxufl.compute.blocks import blocks, build, sample_rows
-from jaxufl.compute.executor import core_count, parallel_map
+from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.scaling import fit_scaling
 
 _SKETCH_COLUMNS = 32
@@ -41,7 +41,11 @@ def find_near_copies(x: np.ndarray, rows: np.ndarray, is_test: np.ndarray | None
     from scipy.sparse import coo_array, csgraph
     from scipy.spatial import KDTree
 
-    distances, others = KDTree(sketch).query(sketch, _LINKS_A_ROW, distance_upper_bound=radius, workers=core_count())
+    tree = KDTree(sketch)
+    found = parallel_map(
+        lambda part: tree.query(sketch[part], _LINKS_A_ROW, distance_upper_bound=radius), blocks(sketch.shape, 1 << 15)
+    )
+    distances, others = map(np.concatenate, zip(*found, strict=True))
     is_link = np.isfinite(distances)
     links = coo_array((np.ones(is_link.sum()), (np.nonzero(is_link)[0], others[is_link])), (len(rows),) * 2)
     component = csgraph.connected_components(links, directed=False)[1]
