@@ -111,8 +111,9 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
     """Fits the family's steps for every fold, and gives a job that scores each candidate."""
     trial, steps, wanted = work.trial, [each.step for each in family], set(work.candidates)
     root = _root(trial, family[0].learns_from_all)
+    folds = _folds(trial) if any(step.reads_labels for step in steps) else [None]
     try:
-        by_fold = [work.graph.fit(steps, root, fold) for fold in _folds(trial)]
+        by_fold = [work.graph.fit(steps, root, fold) for fold in folds]
     except _FAILURES as error:
         if len(family) == 1:
             return [_failure(trial, family[0], error)]
@@ -139,7 +140,7 @@ def _folds(trial: Trial) -> Sequence[Fold | None]:
     """Each validation fold's training rows, and then all the labelled rows."""
     y, n_classes = trial.y_labeled, len(trial.dataset.classes)
     subsets = [*(train for train, _ in trial.split.folds), np.arange(len(y))]
-    return [Fold(index, rows, one_hot(y[rows], n_classes)) for index, rows in enumerate(subsets)] if len(y) else [None]
+    return [Fold(index, rows, one_hot(y[rows], n_classes)) for index, rows in enumerate(subsets)]
 
 
 def _score(trial: Trial, task: Task, candidate: Candidate, step: Chain, nodes: Sequence[Node]) -> list[Outcome]:

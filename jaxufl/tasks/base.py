@@ -24,7 +24,7 @@ class Features(NamedTuple):
     Attributes:
         step: the steps, of which any that read labels have read all the training labels.
         labeled: the features of every labelled row, under each fold's steps and then under `step`. Where no step reads
-            labels these are one array. Empty if no row has a label.
+            labels the last serves every fold. Empty if no row has a label.
         test: the features of the test rows, if any row has a label.
     """
 

@@ -58,7 +58,7 @@ class Classification(Task):
         y, split, is_shared = trial.y_labeled, trial.split, not features.step.reads_labels
         distinct = features.labeled[-1:] if is_shared else features.labeled
         trainers = [Trainer(probe, each, y, len(trial.dataset.classes), split.strays) for each in distinct]
-        trainers *= len(features.labeled) // len(trainers)
+        trainers *= len(split.folds) + 1 if is_shared else 1
         folds = [
             Fold(trainer, train, validation, trial.units_of(split.labeled[validation]))
             for trainer, (train, validation) in zip(trainers, split.folds, strict=False)

@@ -22,6 +22,9 @@ class NoLabels(Task):
     name = "no_labels"
     metric_name = "objective"
 
+    def __init__(self) -> None:
+        self._measuring: dict[int, tuple[Scaling, np.ndarray]] = {}  # By repeat. Every candidate shares them.
+
     @classmethod
     def suits(cls, trial: Trial) -> bool:
         return not len(trial.split.labeled)
@@ -32,8 +35,10 @@ class NoLabels(Task):
 
     def score(self, features: Features, probe: Probe, trial: Trial) -> Scored:
         """The objective is that of the method's first part, since K is."""
-        scaling = fit_scaling(trial.x_learn, "auto")
-        x = _measured_rows(trial, scaling)
+        if trial.repeat not in self._measuring:
+            scaling = fit_scaling(trial.x_learn, "auto")
+            self._measuring[trial.repeat] = scaling, _measured_rows(trial, scaling)
+        scaling, x = self._measuring[trial.repeat]
         objective, name = _objective(features.step.steps[0], x, scaling)
         measured = {"objective": objective, "objective_name": name} if np.isfinite(objective) else {}
         return Scored({"dimension": features.step.transform(x).shape[1], **measured})

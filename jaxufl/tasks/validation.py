@@ -44,7 +44,7 @@ def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choic
     if not folds:
         return Choice(probe.grid()[0][0])
     y = np.concatenate([fold.trainer.problem.y[fold.validation] for fold in folds])
-    tried: list[tuple[Choice, np.ndarray]] = []
+    best, best_scores = None, np.zeros(0)
     for settings in probe.grid():
         fits: Sequence[Classifier | None] = [None] * len(folds)
         path: list[Choice] = []
@@ -55,11 +55,13 @@ def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choic
             path.append(
                 Choice(setting, metric.score(y, scores), ACCURACY.score(y, scores), log_loss, sharpness, fits[-1])
             )
-            tried = [max([*tried, (path[-1], scores)], key=lambda pair: _merit(pair[0]))]
+            if best is None or _merit(path[-1]) > _merit(best):
+                best, best_scores = path[-1], scores
             if probe.cs is None and _has_peaked(path):
                 break
-    ((best, scores),) = tried
-    return dataclasses.replace(best, stderr=metric.standard_error(y, scores, np.concatenate([f.units for f in folds])))
+    assert best is not None
+    units = np.concatenate([fold.units for fold in folds])
+    return dataclasses.replace(best, stderr=metric.standard_error(y, best_scores, units))
 
 
 def _validate(
