@@ -15,6 +15,7 @@ from jaxufl.compute.cost import Cost
 from jaxufl.models.base import Model
 from jaxufl.steps.base import NO_LABELS, Inputs, Labels, Learning, Step
 from jaxufl.steps.learn import as_step
+from jaxufl.steps.program import apply_in_turn, cost_in_turn
 
 
 class Chain(Step):
@@ -29,16 +30,13 @@ class Chain(Step):
         object.__setattr__(self, "steps", (*map(as_step, parts), *steps))
 
     def apply(self, x: jax.Array) -> jax.Array:
-        return functools.reduce(lambda x, step: step.apply(x), self.steps, x)
+        return apply_in_turn(self.steps, x)
 
     def transform(self, x: Rows) -> Rows:
         return functools.reduce(lambda x, step: step.transform(x), self.steps, x)
 
     def cost(self, shape: tuple[int, ...], labels: Labels = NO_LABELS) -> Cost:
-        total = Cost(shape[1:])
-        for step in self.steps:
-            total = total.then(step.cost((shape[0], *total.output), labels))
-        return total
+        return cost_in_turn(self.steps, shape, labels)
 
     @property
     def last_learner(self) -> Learning | None:

@@ -17,7 +17,7 @@ from jaxufl.compute.cost import Cost
 from jaxufl.compute.devices import SPLIT, WHOLE
 
 if TYPE_CHECKING:
-    from jaxufl.steps.base import Step
+    from jaxufl.steps.base import Labels, Step
 
 # Costly rows go in smaller chunks, so that threads share them evenly and little is spent on padding.
 _FLOPS_PER_FLOAT = 8192
@@ -41,14 +41,11 @@ class Deferred:
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         row = jax.ShapeDtypeStruct((1, *self.source.shape[1:]), np.float32)
-        return len(self), *jax.eval_shape(_apply, self.steps, row).shape[1:]
+        return len(self), *jax.eval_shape(apply_in_turn, self.steps, row).shape[1:]
 
     @functools.cached_property
     def cost(self) -> Cost:
-        total = Cost(self.source.shape[1:])
-        for step in self.steps:
-            total = total.then(step.cost((1, *total.output)))
-        return total
+        return cost_in_turn(self.steps, (1, *self.source.shape[1:]))
 
     def __getitem__(self, index: Any) -> np.ndarray:
         is_all = isinstance(index, slice) and index == slice(None)
@@ -75,12 +72,19 @@ class Deferred:
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def run(steps: tuple[Step, ...], x: jax.Array, mesh: Mesh | None, row_by_row: bool) -> jax.Array:
     def on_device(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:
-        return jax.lax.map(lambda row: _apply(steps, row[None])[0], x) if row_by_row else _apply(steps, x)
+        return jax.lax.map(lambda row: apply_in_turn(steps, row[None])[0], x) if row_by_row else apply_in_turn(steps, x)
 
     return devices.sharded(on_device, mesh, WHOLE, SPLIT)(steps, x)
 
 
-def _apply(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:
+def apply_in_turn(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:
     for step in steps:
         x = step.apply(x)
     return x
+
+
+def cost_in_turn(steps: tuple[Step, ...], shape: tuple[int, ...], *labels: Labels) -> Cost:
+    total = Cost(shape[1:])
+    for step in steps:
+        total = total.then(step.cost((shape[0], *total.output), *labels))
+    return total

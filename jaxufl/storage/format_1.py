@@ -15,6 +15,7 @@ from jaxufl.models.base import Fit, Model
 from jaxufl.probes.classifier import Classifier, Linear, Rule
 from jaxufl.probes.libsvm import RBFSVC, Duels, LinearSVC
 from jaxufl.probes.squared_hinge import SquaredHinge
+from jaxufl.report.sentences import is_raw
 from jaxufl.steps import Chain, Learn, Scale, Step, Whiten, WhitenCodes
 
 Unpack = Callable[[Any], Any]
@@ -35,7 +36,7 @@ def summary(fields: dict[str, Any]) -> dict[str, Any]:
     if "task" in fields or "data" not in fields:
         return fields
     best = fields.get("best") or {}
-    held = "rows" if best.get("method", "").partition("[")[0] == "raw" else "features"
+    held = "rows" if is_raw(best.get("method", "")) else "features"
     return fields | {
         "task": "classification" if fields["data"]["n_labeled"] else "no_labels",
         "data": fields["data"] | {"description": []},

@@ -39,7 +39,7 @@ def evaluate_together(work: Work, task: Task, executor: Executor, overlap: bool)
         # Only the first repeat's models are kept.
         news = [
             [vars(row), *([] if row.repeat else fitted)] for row, *fitted in evaluate([share], task, executor, overlap)
-        ]  # type: ignore[attr-defined]
+        ]
         for message in hosts.exchange(_pack(news)):
             yield from (Outcome(Row(**row), *([] if hosts.index() else fitted)) for row, *fitted in _unpack(message))
 
