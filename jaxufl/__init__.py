@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from jaxufl.estimators import ZCA as ZCA
     from jaxufl.estimators import Autoencoder as Autoencoder
     from jaxufl.estimators import Dictionary as Dictionary
+    from jaxufl.estimators import DINOv2 as DINOv2
     from jaxufl.estimators import Features as Features
     from jaxufl.estimators import GaussianMixture as GaussianMixture
     from jaxufl.estimators import KMeans as KMeans
     from jaxufl.estimators import LinearSVM as LinearSVM
     from jaxufl.estimators import PatchFeatures as PatchFeatures
     from jaxufl.estimators import StackedAutoencoder as StackedAutoencoder
+    from jaxufl.estimators import Textures as Textures
     from jaxufl.estimators.learner import estimator_for as estimator_for
     from jaxufl.estimators.pipeline import Pipeline as Pipeline
     from jaxufl.models.base import Fit as Fit
@@ -44,6 +46,7 @@ _EXPORTS = {
         "RBM",
         "ZCA",
         "Autoencoder",
+        "DINOv2",
         "Dictionary",
         "Features",
         "GaussianMixture",
@@ -51,6 +54,7 @@ _EXPORTS = {
         "LinearSVM",
         "PatchFeatures",
         "StackedAutoencoder",
+        "Textures",
     ],
     "estimators.learner": ["estimator_for"],
     "estimators.pipeline": ["Pipeline"],

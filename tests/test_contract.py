@@ -31,7 +31,10 @@ OTHERS = {
     "patches": jaxufl.PatchFeatures(learner=jaxufl.KMeans(max_passes=4), patch=2, n_patches=200),
     "two_layers": jaxufl.PatchFeatures(learner=jaxufl.Dictionary(), patch=1, hidden=4, n_patches=200, whitening="zca"),
 }
-FIRST_STEPS = {name: method.steps[0] for name, method in METHODS.items() if len(method.steps) == 1} | OTHERS
+# These are made of the others, and need whole photographs. tests/estimators/test_photographs.py has their tests.
+COMPOSED = ("textures", "dinov2")
+FIRST_STEPS = {name: each.steps[0] for name, each in METHODS.items() if len(each.steps) == 1 and name not in COMPOSED}
+FIRST_STEPS |= OTHERS
 FIRST_STEPS["fisher_sae"] = METHODS["fisher_sae"].steps[0]
 
 

@@ -79,6 +79,7 @@ def define_flags() -> flags.FlagValues:
         "blocks keeps neighbours in time together; rows, nothing but groups.",
         values,
     )
+    flags.DEFINE_bool("pretrained", True, "Let the own plan download and use dinov2 on photographs.", values)
     flags.DEFINE_bool("distributed", False, "Run on every host of the cluster that JAX detects.", values)
     flags.DEFINE_bool("dry_run", False, "Print the plan and stop.", values)
     return values

@@ -30,6 +30,7 @@ class Dataset:
         description: What was read: the input, the label, the rows, the groups and the columns, a line for each.
         sources: The files and folders that were read.
         group_is_guess: Whether `groups` comes from an id column that the user did not name as the group.
+        pictures: Each row's image file, if every row came from one.
     """
 
     name: str
@@ -45,17 +46,32 @@ class Dataset:
     description: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
     group_is_guess: bool = False
+    pictures: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | slice) -> Dataset:
         """The data set of these rows alone, with the same classes."""
         kept = np.arange(len(self.x))[rows]
-        per_row = {name: getattr(self, name) for name in ("y", "is_test", "groups", "ids")}
+        per_row = {name: getattr(self, name) for name in ("y", "is_test", "groups", "ids", "pictures")}
         return replace(
             self,
             x=blocks.take(self.x, kept),
             folds=tuple(np.flatnonzero(np.isin(kept, fold)) for fold in self.folds),
             **{name: values[rows] for name, values in per_row.items() if values is not None},
         )
+
+    def recipe_at(self, image_size: int | None) -> Recipe:
+        """The recipe that decodes images as squares of this size, if it is given and there are files to decode."""
+        if image_size is None or self.pictures is None:
+            return self.recipe
+        return replace(self.recipe, shape=(image_size, image_size, self.x.shape[3]))
+
+    def rows_at(self, image_size: int | None, rows: np.ndarray) -> np.ndarray:
+        """These rows as `recipe_at` gives them."""
+        if image_size is None or self.pictures is None or not len(rows):
+            return blocks.take(self.x, rows)
+        from jaxufl.data.encoding.pictures import read_pictures  # Pillow is slow to import.
+
+        return read_pictures(list(self.pictures[rows]), self.recipe_at(image_size).request()).x
 
     @cached_property
     def fingerprint(self) -> str:

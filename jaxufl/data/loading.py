@@ -153,6 +153,7 @@ def _assemble(
         folds=train.folds,
         sources=tuple(dict.fromkeys(rows.origin.paths)),
         group_is_guess=train.origin.group_is_guess,
+        pictures=rows.pictures,
     )
     dataset = dataset.take(~is_unwanted) if unwanted else dataset
     if dataset.group_is_guess:

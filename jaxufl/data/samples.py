@@ -59,6 +59,7 @@ class Samples:
     """Rows or images, with whatever their source says about each.
 
     Attributes:
+        pictures: The `Picture` that each image was decoded from.
         layout: How a table's columns became `x`.
         column_major: Whether flat rows list an image's pixels column by column, as MATLAB does.
     """
@@ -73,6 +74,7 @@ class Samples:
     column_major: bool = False
     notes: tuple[str, ...] = ()
     origin: Origin = field(default_factory=Origin)
+    pictures: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.x.ndim == 0 or self.x.size == 0:
@@ -101,6 +103,7 @@ class Samples:
             labels=self.labels and self.labels.take(rows),
             groups=self.groups and self.groups.take(rows),
             ids=None if self.ids is None else self.ids[rows],
+            pictures=None if self.pictures is None else self.pictures[rows],
         )
 
 
@@ -123,12 +126,14 @@ def joined(parts: Sequence[Samples]) -> Samples:
 
     if len(parts) == 1:
         return parts[0]
+    pictures = [part.pictures for part in parts if part.pictures is not None]
     return Samples(
         x=blocks.concatenate([part.x for part in parts]),
         labels=join("labels", Coded.blank, Coded.joined),
         groups=join("groups", Coded.blank, Coded.joined),
         ids=join("ids", lambda n_rows: np.full(n_rows, ""), np.concatenate),
         is_test=join("is_test", lambda n_rows: np.zeros(n_rows, bool), np.concatenate),
+        pictures=np.concatenate(pictures) if len(pictures) == len(parts) else None,
         notes=tuple(note for part in parts for note in part.notes),
         origin=replace(parts[0].origin, paths=tuple(path for part in parts for path in part.origin.paths)),
     )

@@ -13,6 +13,7 @@ from jaxufl.data.units import Units, ranks_within
 # A stray class has at most this many rows, and this share of a typical class's.
 _STRAY_ROWS, _STRAY_SHARE = 5, 0.1
 _MIN_NEW_TEST_ROWS = 10
+_MAX_LABELS_FOR_REPEATED_FOLDS, _FOLD_REPEATS = 60, 3
 _MAX_LABELS_FOR_FIVE_FOLDS = 2_000
 _MAX_LABELS_FOR_THREE_FOLDS = 10_000
 _VALIDATION_FRACTION = 0.2
@@ -26,8 +27,9 @@ class Split:
     Attributes:
         learn: The rows that features may be learned from, labelled or not.
         labeled: The rows of `learn` whose labels may be used.
-        test: The rows to score on. They have labels unless no row has.
-        folds: (training, validation) pairs, as positions in `labeled`.
+        test: The rows to score on. They have labels unless no row has. There are none if each class has one label.
+        folds: (training, validation) pairs, as positions in `labeled`. With few labels, a row is validated several
+            times; with one label a class, never.
         held_out: Whether the test rows were drawn here, the data having none of its own.
         units: For each row of the data set, a number that the rows related to it share. None if all are independent.
         strays: The classes that are too small to score. They are learned from, but neither validated nor tested.
@@ -85,7 +87,8 @@ def make_split(
         notes += overlap_notes
     learn = np.flatnonzero(~is_barred)
     labeled = learn[y[learn] >= 0]
-    if not len(test) or not len(learn) or (has_labels and len(np.unique(y[labeled])) < 2):
+    has_no_spare_label = has_labels and held_out and np.bincount(y[y >= 0]).max() == 1 and (y < 0).any()
+    if not (len(test) or has_no_spare_label) or not len(learn) or (has_labels and len(np.unique(y[labeled])) < 2):
         raise ValueError(
             "There are too few independent rows to train on some and test on others: "
             "two classes need at least two different rows each, or two groups outside the test rows."
@@ -169,14 +172,16 @@ def _validation_folds(
     if len(labeled) > _MAX_LABELS_FOR_THREE_FOLDS:
         masks = [units.hold_out(labeled, min(_VALIDATION_FRACTION, _MAX_VALIDATION_ROWS / len(labeled)), rng)]
     else:
-        masks = units.folds(labeled, 5 if len(labeled) <= _MAX_LABELS_FOR_FIVE_FOLDS else 3, rng)
+        n_folds = 5 if len(labeled) <= _MAX_LABELS_FOR_FIVE_FOLDS else 3
+        n_repeats = _FOLD_REPEATS if len(labeled) <= _MAX_LABELS_FOR_REPEATED_FOLDS else 1
+        masks = [mask for _ in range(n_repeats) for mask in units.folds(labeled, n_folds, rng)]
     masks = [mask & is_scorable[labeled] for mask in masks]
     folds = [
         (np.flatnonzero(~units.touching(labeled[mask])[labeled]), np.flatnonzero(mask)[:_MAX_VALIDATION_ROWS])
         for mask in masks
     ]
     usable = tuple((train, val) for train, val in folds if len(val) and len(np.unique(y[labeled[train]])) > 1)
-    if not usable:
+    if not usable and np.bincount(y[labeled]).max() > 1:
         raise ValueError(
             f"{len(labeled):,} training labels are too few to validate on: a class needs two different rows, "
             "or two groups with --group. Label more rows, or raise --n_labeled."
@@ -187,13 +192,16 @@ def _validation_folds(
 def _coverage_notes(dataset: Dataset, labeled: np.ndarray, test: np.ndarray, strays: np.ndarray) -> list[str]:
     trained, tested = dataset.y[labeled], dataset.y[test]
     notes = []
+    if not len(test):
+        return ["Each class has one label, so none is held out and there is no score. Pass --test to get one."]
     if len(strays):
         notes.append(f"These classes have too few rows and are not scored: {listing(dataset.classes[strays])}.")
     if len(untested := np.setdiff1d(trained, [*np.unique(tested), *strays])):
         notes.append(f"These classes have no test rows and are not scored: {listing(dataset.classes[untested])}.")
     if len(untrained := np.setdiff1d(tested, trained)):
         notes.append(f"These classes have test rows but no training rows: {listing(dataset.classes[untrained])}.")
-    if len(lone := np.intersect1d(np.flatnonzero(np.bincount(trained) == 1), tested)):
+    counts = np.bincount(trained)
+    if counts.max() > 1 and len(lone := np.intersect1d(np.flatnonzero(counts == 1), tested)):
         notes.append(f"These classes have one training row and are not validated: {listing(dataset.classes[lone])}.")
     return notes
 

@@ -28,11 +28,9 @@ def from_path(path: Path, request: Request) -> Samples:
     if path.suffix.lower() != ".zip":
         return _from_file(path, request)
     with reading(path):
-        archive = zipfile.ZipFile(path)
-    with archive:
-        with reading(path):
-            members = files.in_archive(archive, request.options.encoding)
-        return _from_tree(members, path, request)
+        # It stays open for as long as its pictures are held, since they may be decoded again at another size.
+        members = files.in_archive(zipfile.ZipFile(path), request.options.encoding)
+    return _from_tree(members, path, request)
 
 
 def from_frame(frame: Any, request: Request, labels: Coded | None, label_name: str | None) -> Samples:

@@ -21,6 +21,7 @@ class Candidate:
         transformers: the estimators that the parts were made from. The engine does not read them.
         learns_from_all: False where a study lets this method learn from the labelled rows only.
         is_largest: whether this data allows no larger K.
+        prior: what the sweep's own plan knows of it beforehand; see `Row`.
     """
 
     label: str
@@ -30,6 +31,7 @@ class Candidate:
     transformers: tuple[Any, ...] = dataclasses.field(default=(), compare=False)
     learns_from_all: bool = dataclasses.field(default=True, compare=False)
     is_largest: bool = dataclasses.field(default=False, compare=False)
+    prior: float | None = dataclasses.field(default=None, compare=False)
 
     @property
     def key(self) -> tuple[str, int]:

@@ -9,6 +9,7 @@ from jaxufl.compute.cost import Cost
 from jaxufl.engine.candidate import Candidate
 from jaxufl.probes.base import FLOPS_A_SECOND
 from jaxufl.steps.base import Labels, Step
+from jaxufl.steps.frozen import networks
 from jaxufl.tasks.trial import Sizes
 
 _COMPILE_SECONDS = 0.5
@@ -33,17 +34,28 @@ class Estimate(NamedTuple):
 
 
 def step_cost(step: Step, sizes: Sizes) -> Cost:
-    return step.cost((sizes.n_learn, *sizes.row_shape), Labels(sizes.n_labeled, sizes.n_classes, 1 + sizes.n_folds))
+    shape = sizes.seen_by(step).n_learn, *sizes.row_shape
+    return step.cost(shape, Labels(sizes.n_labeled, sizes.n_classes, 1 + sizes.n_folds))
 
 
 def estimate(candidate: Candidate, sizes: Sizes) -> Estimate:
-    cost, n_encoded = step_cost(candidate.step, sizes), sizes.n_labeled + sizes.n_test
+    """It leaves out the time of a pretrained network, which candidates share."""
+    cost, sizes = step_cost(candidate.step, sizes), sizes.seen_by(candidate.step)
     width, n_versions = math.prod(cost.output), 1 + sizes.n_folds * candidate.step.reads_labels
-    probe = candidate.probe.cost(sizes.n_labeled, width, sizes.n_classes, max(1.0, 0.8 * sizes.n_folds))
+    n_trained = sizes.n_labeled + min(sizes.n_unlabeled, candidate.probe.most_unlabeled(width))
+    probe = candidate.probe.cost(n_trained, width, sizes.n_classes, max(1.0, 0.8 * sizes.n_folds))
+    n_encoded = n_trained + sizes.n_test
     flops = cost.fit_flops + n_versions * n_encoded * cost.row_flops
     working, on_device = cost.fit_bytes + probe.n_bytes, 4 * cost.training_floats
     seconds = _COMPILE_SECONDS + flops / FLOPS_A_SECOND + probe.seconds
     return Estimate(seconds, working, on_device, working + on_device + 4 * n_encoded * width)
+
+
+def total_seconds(candidates: Sequence[Candidate], sizes: Sizes) -> float:
+    """Of all these candidates, with each pretrained network counted once."""
+    n_rows = {network: sizes.seen_by(each.step).n_learn for each in candidates for network in networks(each.step)}
+    shared = sum((count + sizes.n_test) * network.image_flops for network, count in n_rows.items())
+    return shared / FLOPS_A_SECOND + sum(estimate(candidate, sizes).seconds for candidate in candidates)
 
 
 def check_memory(candidates: Sequence[Candidate], sizes: Sizes) -> None:

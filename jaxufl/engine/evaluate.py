@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxufl.compute import devices, memory
+from jaxufl.compute.blocks import concatenate
 from jaxufl.compute.executor import core_count
 from jaxufl.compute.groups import grouped
 from jaxufl.compute.widths import padded_width
@@ -17,6 +18,7 @@ from jaxufl.engine import costs
 from jaxufl.engine.candidate import Candidate, Outcome
 from jaxufl.engine.graph import Fold, Graph, Node, is_nested, one_hot
 from jaxufl.models.failures import Diverged, Refused
+from jaxufl.probes.base import Probe
 from jaxufl.steps import Chain
 from jaxufl.tasks.base import Features, Task
 from jaxufl.tasks.rows import Row
@@ -109,7 +111,7 @@ def _batch(candidate: Candidate) -> Hashable:
 
 def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | _Job]:
     """Fits the family's steps for every fold, and gives a job that scores each candidate."""
-    trial, steps, wanted = work.trial, [each.step for each in family], set(work.candidates)
+    trial, steps, wanted = work.trial.seen_by(family[0].step), [each.step for each in family], set(work.candidates)
     root = _root(trial, family[0].learns_from_all)
     folds = _folds(trial) if any(step.reads_labels for step in steps) else [None]
     try:
@@ -121,7 +123,7 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
         return [result for each in family if each in wanted for result in _fit(work, task, [each])]
     return [
         _Job(
-            functools.partial(_score, trial, task, candidate, versions[-1][0], [node for _, node in versions]),
+            functools.partial(_score, trial, task, candidate, *zip(*versions, strict=True)),
             work.devices,
             costs.estimate(candidate, trial.sizes).peak_bytes,
             is_fit=False,
@@ -133,7 +135,8 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
 
 def _root(trial: Trial, learns_from_all: bool) -> Node:
     learn = trial.x_learn if learns_from_all else trial.x_labeled
-    return Node.root(learns_from_all, {"learn": learn, "labeled": trial.x_labeled, "test": trial.x_test})
+    parts = {"learn": learn, "labeled": trial.x_labeled, "test": trial.x_test}
+    return Node.root((learns_from_all, trial.image_size), parts)
 
 
 def _folds(trial: Trial) -> Sequence[Fold | None]:
@@ -143,13 +146,21 @@ def _folds(trial: Trial) -> Sequence[Fold | None]:
     return [Fold(index, rows, one_hot(y[rows], n_classes)) for index, rows in enumerate(subsets)]
 
 
-def _score(trial: Trial, task: Task, candidate: Candidate, step: Chain, nodes: Sequence[Node]) -> list[Outcome]:
-    began = time.perf_counter()
+def _score(
+    trial: Trial, task: Task, candidate: Candidate, steps: Sequence[Chain], nodes: Sequence[Node]
+) -> list[Outcome]:
+    """`steps` and their `nodes` are those of each fold and then the last, or the last alone if none reads labels."""
+    began, step = time.perf_counter(), steps[-1]
     try:
         features = Features(step, [], None)
         if task.uses_probe:
-            labeled = {node: _finite(node.features("labeled")[:]) for node in set(nodes)}
-            features = Features(step, [labeled[node] for node in nodes], _vectors(nodes[-1].features("test")[:]))
+            training = {
+                node: _training_features(trial, candidate.probe, own, node)
+                for node, own in dict(zip(nodes, steps, strict=True)).items()
+            }
+            ordered = [training[node] for node in nodes]
+            test = _vectors(nodes[-1].features("test")[:]) if len(trial.x_test) else ordered[-1][:0]
+            features = Features(step, ordered, test)
         encoded = time.perf_counter()
         columns, classifier, predictions = task.score(features, candidate.probe, trial)
     except _FAILURES as error:
@@ -157,7 +168,16 @@ def _score(trial: Trial, task: Task, candidate: Candidate, step: Chain, nodes: S
     fitting = sum(each.seconds for each in {each for node in nodes for each in node.path()})
     times: dict[str, Any] = {"feature_seconds": fitting + encoded - began}
     times |= {"classify_seconds": time.perf_counter() - encoded} if task.uses_probe else {}
-    return [Outcome(Row(candidate.label, candidate.k, trial.repeat, **times, **columns), step, classifier, predictions)]
+    row = Row(candidate.label, candidate.k, trial.repeat, prior=candidate.prior, **times, **columns)
+    return [Outcome(row, step, classifier, predictions)]
+
+
+def _training_features(trial: Trial, probe: Probe, step: Chain, node: Node) -> np.ndarray:
+    """Those of the labelled rows, and then of as many others as the probe learns from."""
+    features = _finite(node.features("labeled")[:])
+    if len(others := trial.unlabeled(probe.most_unlabeled(features.shape[1]))):
+        return concatenate([features, _finite(step.transform(others)[:])])
+    return features
 
 
 def _vectors(features: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from jaxufl.compute.widths import first_units
 from jaxufl.models.failures import Diverged
 from jaxufl.steps import Step
 from jaxufl.steps.combine import links
+from jaxufl.steps.frozen import caching_features
 from jaxufl.steps.program import Deferred
 
 # Scaled rows of up to this many values are held, and not scaled again for each step that reads them.
@@ -163,7 +164,8 @@ def fit_alone(
     rows = np.zeros(0, int) if y is None else np.flatnonzero(y >= 0)
     fold = None if y is None else Fold("all", np.arange(len(rows)), one_hot(y[rows]))
     root = Node.root("input", {"learn": x, "labeled": take(x, rows)})
-    return Graph(seed).fit(steps, root, fold)
+    with caching_features():
+        return Graph(seed).fit(steps, root, fold)
 
 
 def one_hot(codes: np.ndarray, n_classes: int | None = None) -> np.ndarray:

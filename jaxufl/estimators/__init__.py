@@ -7,6 +7,7 @@ from jaxufl.estimators.linear import FDA, PCA, ZCA, Raw
 from jaxufl.estimators.linear_svm import LinearSVM
 from jaxufl.estimators.networks import ELM, RBM, Autoencoder, StackedAutoencoder
 from jaxufl.estimators.patch_features import PatchFeatures
+from jaxufl.estimators.photographs import DINOv2, Textures
 
 __all__ = [
     "ELM",
@@ -15,6 +16,7 @@ __all__ = [
     "RBM",
     "ZCA",
     "Autoencoder",
+    "DINOv2",
     "Dictionary",
     "Features",
     "GaussianMixture",
@@ -23,4 +25,5 @@ __all__ = [
     "PatchFeatures",
     "Raw",
     "StackedAutoencoder",
+    "Textures",
 ]

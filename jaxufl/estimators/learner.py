@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import math
 import numbers
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -36,6 +37,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """
 
     model_class: ClassVar[type[Model]]
+    # How a sweep's probe scales these features: by one "shared" factor, or by "columns".
+    feature_scaling: ClassVar[str] = "shared"
 
     n_components: int | None
     random_state: RandomState
@@ -138,7 +141,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def scaling_(self) -> Scaling:
         """What is done to the input before the model sees it."""
-        return links(self.step_)[0][0].scaling  # type: ignore[attr-defined]
+        return next(link.scaling for link in links(self.step_)[0] if isinstance(link, Scale) and link.scaling)
 
     @property
     def components_(self) -> np.ndarray:
@@ -188,6 +191,40 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _reads_labels(self) -> bool:
         return Learn(self.to_model()).reads_labels
+
+
+class OnImages(Learner):
+    """An estimator that is made of several steps and needs images. It may hold a `learner`, whose K is its own."""
+
+    @property
+    def own_k(self) -> int | None:
+        return self.n_components or getattr(self._given_learner, "n_components", None)
+
+    @property
+    def components_(self) -> Any:
+        raise AttributeError(f"{type(self).__name__} has no components_.")
+
+    @property
+    def _settings(self) -> Any:
+        return SimpleNamespace(**self.get_params(deep=False))
+
+    @property
+    def _given_learner(self) -> Learner | None:
+        learner = self.get_params(deep=False).get("learner")
+        if not isinstance(learner, Learner | None):
+            raise ValueError(f"learner must be one of jaxufl's estimators, such as KMeans(), not {learner!r}.")
+        return learner
+
+    def _reads_labels(self) -> bool:
+        return False
+
+    def _shaped(self, table: np.ndarray, image_shape: tuple[int, ...] | None) -> np.ndarray:
+        shape = image_shape or self._settings.image_shape
+        if shape is None:
+            raise ValueError(
+                f"{type(self).__name__} needs images: pass (n, height, width[, channels]), or image_shape."
+            )
+        return table.reshape(len(table), *(*shape, 1)[:3])
 
 
 def estimator_for(model_class: type[Model]) -> type[Learner]:

@@ -1,12 +1,11 @@
 """Any learner as a convolutional layer."""
 
-from types import SimpleNamespace
 from typing import Any, Literal, get_type_hints
 
 import jax
 import numpy as np
 
-from jaxufl.estimators.learner import Learner, RandomState
+from jaxufl.estimators.learner import Learner, OnImages, RandomState
 from jaxufl.models.base import Count, Model, NonNegative, Params, check_setting
 from jaxufl.models.kmeans import KMeans
 from jaxufl.steps import Chain, Contrast, Downsample, Learn, Mirror, OnWindows, Pool, Scale, Step, Whiten, WhitenCodes
@@ -23,7 +22,7 @@ _BOUNDS = {
 }
 
 
-class PatchFeatures(Learner):
+class PatchFeatures(OnImages):
     """Learns from random patches, and then encodes every window of an image and pools the codes.
 
     Args:
@@ -57,6 +56,8 @@ class PatchFeatures(Learner):
         Coates, Lee and Ng, An Analysis of Single-Layer Networks in Unsupervised Feature Learning, 2011.
     """
 
+    feature_scaling = "columns"
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -83,13 +84,11 @@ class PatchFeatures(Learner):
 
     def to_model(self) -> Model:
         """The pure model that encodes a patch."""
-        learner = self.get_params(deep=False)["learner"]
-        if not isinstance(learner, Learner | None):
-            raise ValueError(f"learner must be one of jaxufl's estimators, such as KMeans(), not {learner!r}.")
+        learner = self._given_learner
         return KMeans(init="gaussian") if learner is None else learner.to_model()
 
     def to_step(self) -> Step:
-        own, model = SimpleNamespace(**self.get_params(deep=False)), self.to_model()
+        own, model = self._settings, self.to_model()
         model.check()
         for name, hint in (get_type_hints(PatchFeatures.__init__) | _BOUNDS).items():
             if name not in ("n_components", "return"):
@@ -111,10 +110,6 @@ class PatchFeatures(Learner):
         return Chain(Scale(own.scaling), Mirror(network) if own.mirror else network)
 
     @property
-    def own_k(self) -> int | None:
-        return self.n_components or getattr(self.get_params(deep=False)["learner"], "n_components", None)
-
-    @property
     def params_(self) -> Params:
         """The `whitener` and the top `learner`; with two layers, also the `first` learner and the `upper_whitener`."""
         leaves = jax.tree.leaves(self.step_, is_leaf=lambda node: isinstance(node, Whiten | WhitenCodes | Learn))
@@ -128,14 +123,5 @@ class PatchFeatures(Learner):
         filters = first.model.filters(first.params)
         if filters is None:
             raise AttributeError("This learner has no components_.")
-        side = self.get_params(deep=False)["patch"]
+        side = self._settings.patch
         return (filters[: first.k] @ self.params_["whitener"]["axes"]).reshape(first.k, side, side, -1)
-
-    def _reads_labels(self) -> bool:
-        return False
-
-    def _shaped(self, table: np.ndarray, image_shape: tuple[int, ...] | None) -> np.ndarray:
-        shape = image_shape or self.get_params(deep=False)["image_shape"]
-        if shape is None:
-            raise ValueError("PatchFeatures needs images: pass (n, height, width[, channels]), or image_shape.")
-        return table.reshape(len(table), *(*shape, 1)[:3])

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
-from jaxufl.compute.blocks import flat, take
+from jaxufl.compute.blocks import concatenate, flat, sample_rows, take
 from jaxufl.data import Batch, Recipe
 from jaxufl.data.text import expanded
 from jaxufl.engine.graph import fit_alone
@@ -19,6 +19,7 @@ from jaxufl.estimators.learner import fitted_step, fitted_transformers, step_of
 from jaxufl.probes.base import Trainer
 from jaxufl.probes.classifier import Classifier
 from jaxufl.steps import Chain
+from jaxufl.steps.frozen import caching_features
 
 
 class Pipeline(ClassifierMixin, BaseEstimator):
@@ -62,13 +63,11 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             labels, is_labeled = self._labels(y, len(x))
             classes, codes = np.unique(labels[is_labeled]), np.full(len(x), -1)
             codes[is_labeled] = np.searchsorted(classes, labels[is_labeled])
-        ((chain, _),) = fit_alone([Chain(*map(step_of, self.steps))], x, codes, seed)
-        assert isinstance(chain, Chain)
-        if self.classifier is not None and codes is not None:
-            features, old = flat(chain.transform(take(x, codes >= 0))[:])[:], self.classifier
-            trainer = Trainer(old.probe, features, codes[codes >= 0], len(classes))
-            trained = trainer.fit(np.arange(len(features)), old.setting)
-            self.classifier = dataclasses.replace(trained, sharpness=old.sharpness)
+        with caching_features():
+            ((chain, _),) = fit_alone([Chain(*map(step_of, self.steps))], x, codes, seed)
+            assert isinstance(chain, Chain)
+            if self.classifier is not None and codes is not None:
+                self.classifier = _trained_again(self.classifier, chain, x, codes)
         self.recipe, self.classes = dataclasses.replace(recipe, classes=tuple(classes.tolist())), classes
         self.steps = fitted_transformers(self.steps, chain, x.shape[1:], seed)
         return self
@@ -147,3 +146,13 @@ class Pipeline(ClassifierMixin, BaseEstimator):
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """scikit-learn's diagram would print every array."""
         return {"text/plain": repr(self)}
+
+
+def _trained_again(old: Classifier, chain: Chain, x: np.ndarray, codes: np.ndarray) -> Classifier:
+    """`codes` is -1 for a row without a label."""
+    features, others = flat(chain.transform(take(x, codes >= 0))[:])[:], np.flatnonzero(codes < 0)
+    if len(others := others[sample_rows(len(others), old.probe.most_unlabeled(features.shape[1]))]):
+        features = concatenate([features, flat(chain.transform(x[others])[:])[:]])
+    y = codes[codes >= 0]
+    trained = Trainer(old.probe, features, y, y.max() + 1).fit(np.arange(len(y)), old.setting)
+    return dataclasses.replace(trained, sharpness=old.sharpness)

@@ -14,6 +14,8 @@ PROBES = {
     "rbf": "libsvm.RBFSVC",
     "linear_svm": "squared_hinge.SquaredHinge",
     "ridge": "ridge.Ridge",
+    "kernel_ridge": "kernel_ridge.KernelRidge",
+    "propagation": "propagation.Propagation",
     "logistic": "logistic.Logistic",
     "knn": "knn.NearestNeighbors",
 }

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxufl.compute.blocks import mapped
+from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.scaling import Scaling, column_moments, feature_tails, scaled
 from jaxufl.models.failures import Refused
 from jaxufl.probes.classifier import Classifier, Rule
@@ -21,7 +22,10 @@ FLOPS_A_SECOND = 1.2e11  # Of two ordinary CPU cores.
 
 
 class Problem(NamedTuple):
-    """Features with a class code for each row. `scaling` is not yet applied, so that large features need no copy."""
+    """Features, and a class code for each of the first `len(y)` rows. Any further rows have no label.
+
+    `scaling` is not yet applied, so that large features need no copy.
+    """
 
     features: np.ndarray
     y: np.ndarray
@@ -72,6 +76,10 @@ class Probe:
         """Paths of settings, each from the cheapest on. A fit may start from the one before it on its path."""
         return [[{"c": c} for c in sorted(self.cs or self.default_cs)]]
 
+    def most_unlabeled(self, width: int) -> int:
+        """How many rows without a label it learns from, where there are that many with features of this width."""
+        return 0
+
     def prepare(self, problem: Problem) -> Any:
         """The work that every fold and setting shares."""
         return problem.scaled()
@@ -79,6 +87,13 @@ class Probe:
     def fit(self, problem: Problem, shared: Any, subset: Subset, setting: Setting, start: Any) -> Rule:
         """A rule over the scaled features. `start` is an earlier rule for the same classes, or None."""
         raise NotImplementedError
+
+    def fit_folds(
+        self, problem: Problem, shared: Any, subsets: Sequence[Subset], setting: Setting, starts: Sequence[Any]
+    ) -> list[Rule]:
+        """`fit` for each subset. A probe overrides this where it can fit them in one program."""
+        jobs = zip(subsets, starts, strict=True)
+        return parallel_map(lambda job: self.fit(problem, shared, job[0], setting, job[1]), jobs)
 
     def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
         """By default, that of a few hundred passes over a float64 copy of the features."""
@@ -89,7 +104,7 @@ class Trainer:
     """Trains a probe on subsets of one set of features.
 
     Args:
-        y: each row's class, out of `n_classes`.
+        y: the class of each labelled row, out of `n_classes`. They come first among the features.
         strays: classes too small to score, which class weights must not blow up.
         scaling: a scaling to keep; by default it is learned from the features.
     """
@@ -112,6 +127,24 @@ class Trainer:
 
     def fit(self, rows: np.ndarray, setting: Setting, start: Classifier | None = None) -> Classifier:
         """Trains on `rows`. `start` must not have seen rows that are held out now."""
+        return self.fit_folds([rows], setting, [start])[0]
+
+    def fit_folds(
+        self, folds: Sequence[np.ndarray], setting: Setting, starts: Sequence[Classifier | None]
+    ) -> list[Classifier]:
+        """`fit` for the rows of each fold."""
+        subsets = list(map(self._subset, folds))
+        earlier = [
+            start.rule if start is not None and np.array_equal(start.codes, subset.codes) else None
+            for subset, start in zip(subsets, starts, strict=True)
+        ]
+        rules = self.probe.fit_folds(self.problem, self._shared, subsets, setting, earlier)
+        return [
+            Classifier(self.scaling, rule, subset.codes, self.n_classes, self.probe, setting)
+            for rule, subset in zip(rules, subsets, strict=True)
+        ]
+
+    def _subset(self, rows: np.ndarray) -> Subset:
         y, codes = self.problem.y, np.unique(self.problem.y[rows])
         if len(codes) < 2:
             raise Refused("The labelled training rows hold only one class.")
@@ -121,9 +154,7 @@ class Trainer:
             is_scored = ~np.isin(y[rows], self.strays)
             weights[is_scored] = compute_sample_weight("balanced", y[rows[is_scored]])
             weights[~is_scored] = weights.min()
-        earlier = start.rule if start is not None and np.array_equal(start.codes, codes) else None
-        rule = self.probe.fit(self.problem, self._shared, Subset(rows, weights, codes), setting, earlier)
-        return Classifier(self.scaling, rule, codes, self.n_classes, self.probe, setting)
+        return Subset(rows, weights, codes)
 
 
 def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:

@@ -116,6 +116,10 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.maximum(np.square(a).sum(1)[:, None] + np.square(b).sum(1) - 2 * (a @ b.T), 0)
 
 
+def rbf_kernel(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
+    return np.exp(-gamma * squared_distances(a, b))
+
+
 def lifted(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
     """`scores`, changed in place so that each row's winner has the highest."""
     scores[np.arange(len(winners)), winners] = scores.max(1) + 1e-6

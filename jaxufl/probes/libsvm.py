@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from jaxufl.probes.base import Probe, ProbeCost, Problem, Setting, Subset
-from jaxufl.probes.classifier import Rule, lifted, squared_distances
+from jaxufl.probes.classifier import Rule, lifted, rbf_kernel, squared_distances
 
 # One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 5000, 160
@@ -39,7 +39,7 @@ class Duels(Rule):
 
     def scores(self, z: np.ndarray) -> np.ndarray:
         """Each class's worst margin against another, with the winner of libsvm's vote lifted to the top."""
-        basis = z if self.support is None else np.exp(-self.gamma * squared_distances(z, self.support))
+        basis = z if self.support is None else rbf_kernel(z, self.support, self.gamma)
         # Rows run along the last axis, where NumPy reduces over the few classes fastest.
         decisions = self.weights @ basis.T + self.intercepts[:, None]
         n_classes = round((1 + np.sqrt(1 + 8 * len(decisions))) / 2)

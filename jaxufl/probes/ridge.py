@@ -1,31 +1,21 @@
 """Ridge regression on signs, in closed form: `LinearSVM`'s objective with the square in place of the squared hinge."""
 
-import functools
-import itertools
 from typing import Any
 
-import numpy as np
-import scipy.linalg
-
-from jaxufl.compute.blocks import row_slices
-from jaxufl.compute.executor import parallel_map
-from jaxufl.compute.scaling import Scaling
 from jaxufl.models.svm import one_against_rest
 from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
 from jaxufl.probes.classifier import Linear
-
-_TILE = 1024
-_BLOCK_ROWS = 2048
+from jaxufl.probes.least_squares import LeastSquares
 
 
 class Ridge(Probe):
     name = "ridge"
     default_cs = (1.5, 7.5, 40.0, 200.0)
 
-    def prepare(self, problem: Problem) -> "_Solver":
-        return _Solver(problem.features, problem.scaling)
+    def prepare(self, problem: Problem) -> LeastSquares:
+        return LeastSquares(problem.features, problem.scaling)
 
-    def fit(self, problem: Problem, shared: "_Solver", subset: Subset, setting: Setting, start: Any) -> Linear:
+    def fit(self, problem: Problem, shared: LeastSquares, subset: Subset, setting: Setting, start: Any) -> Linear:
         signs = one_against_rest(problem.y[subset.rows], subset.codes)
         weights = shared.solve(subset.rows, signs, subset.weights, setting["c"])
         return Linear.against_the_rest(weights[:, :-1], weights[:, -1])
@@ -34,64 +24,3 @@ class Ridge(Probe):
         small, large = sorted((n_rows, width))
         seconds = (1 + n_fits) * small**2 * (large + 2 * small) / FLOPS_A_SECOND
         return ProbeCost(seconds, 32 * small**2 + 8 * n_rows * width * (n_rows <= width))
-
-
-class _Solver:
-    """Minimises |w|^2 / 2 + C sum_i weight_i (sign_i - w.z_i)^2, where z is a scaled row with a 1 appended.
-
-    Wide features are solved through the rows' Gram matrix, which every fold and C shares. Tall ones are solved through
-    the columns', which every C of a fold shares.
-    """
-
-    def __init__(self, features: np.ndarray, scaling: Scaling) -> None:
-        self.features, self.scaling = features, scaling
-        self._scatters: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
-        # A large matrix spreads the variance thin, so that float32's rounding stays far below the ridge.
-        self._precision = np.float32 if min(features.shape) > _TILE else np.float64
-        self._kernel = self._gram_of_rows() if len(features) <= features.shape[1] else None
-
-    def solve(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, c: float) -> np.ndarray:
-        """Weights on z, of shape (classes, d + 1). `signs` has shape (classes, rows)."""
-        if self._kernel is None:
-            if (key := rows.tobytes()) not in self._scatters:
-                self._scatters[key] = self._scatter(rows, weights), self._pull_back(rows, signs * weights)
-            scatter, moments = self._scatters[key]
-            return _solve_upper(scatter, 1 / (2 * c), moments.T).T
-        duals = _solve_upper(self._kernel[np.ix_(rows, rows)], 1 / (2 * c * weights), signs.T)
-        return self._pull_back(rows, duals.T)
-
-    def _design(self, rows: np.ndarray | slice) -> np.ndarray:
-        scaled = self.scaling.apply(self.features[rows])
-        return np.concatenate([scaled, np.ones_like(scaled[:, :1])], axis=1, dtype=self._precision)
-
-    def _gram_of_rows(self) -> np.ndarray:
-        gram = np.zeros((len(self.features),) * 2, self._precision)
-        _add_upper_product(self._design(slice(None)).T, gram)
-        return np.triu(gram) + np.triu(gram, 1).T
-
-    def _scatter(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        scatter = np.zeros((self.features.shape[1] + 1,) * 2, self._precision)
-        for part in row_slices(len(rows), _BLOCK_ROWS):
-            _add_upper_product(self._design(rows[part]) * np.sqrt(weights[part, None], dtype=scatter.dtype), scatter)
-        return scatter
-
-    def _pull_back(self, rows: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-        parts = row_slices(len(rows), _BLOCK_ROWS)
-        return functools.reduce(np.add, parallel_map(lambda part: pulls[:, part] @ self._design(rows[part]), parts))
-
-
-def _add_upper_product(a: np.ndarray, total: np.ndarray) -> None:
-    """Adds a'a to the upper triangle of `total`, a tile a thread, since a sweep holds BLAS itself to one."""
-
-    def add(tile: tuple[slice, slice]) -> None:
-        total[tile] += a[:, tile[0]].T @ a[:, tile[1]]
-
-    parallel_map(add, itertools.combinations_with_replacement(row_slices(len(total), _TILE), 2))
-
-
-def _solve_upper(matrix: np.ndarray, ridge: np.ndarray | float, targets: np.ndarray) -> np.ndarray:
-    system = matrix.astype(np.float64)
-    system[np.diag_indices_from(system)] += ridge
-    # LAPACK factorises the transpose in place.
-    factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-    return scipy.linalg.cho_solve(factor, targets, check_finite=False)

@@ -6,6 +6,7 @@ from typing import Any
 # The metrics that are shares, and so are shown in percent.
 _SHARE_NAMES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1_macro": "macro F1"}
 _BASELINE_NAMES = {"raw": "raw features", "majority": "always guessing the commonest class"}
+_LEVEL_SHOWN = 3
 
 
 def metric_name(summary: Mapping[str, Any]) -> str:
@@ -38,6 +39,7 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
             f"With no labels to score on, it was chosen by its own objective, {best['objective']:.4g}, "
             "which tends to fall as K grows."
         )
+    sentences += _doubts(summary)
     if size:
         sentences += _advice_on_k(best)
     if summary.get("refit_on_all_labels"):
@@ -78,6 +80,27 @@ def _baselines(summary: Mapping[str, Any]) -> str:
         if (score := summary["baselines"].get(key)) is not None
     ]
     return f"Compare {' and '.join(scores)}." if scores else ""
+
+
+def _doubts(summary: Mapping[str, Any]) -> list[str]:
+    """What the choice does not show."""
+    best, chance, doubts = summary["best"], summary["baselines"].get("majority"), []
+    level = best.get("level_with")
+    if level is None:
+        return []
+    if best["val_score"] is None:
+        doubts.append("With one label a class nothing can be validated, so this is the method that usually does best.")
+    if best["test_interval"] and chance is not None and best["test_interval"][0] <= chance:
+        doubts.append("Nothing clearly beat chance: the interval reaches the score of guessing.")
+    elif best["val_score"] is not None and not all(map(is_raw, summary["methods"])):
+        if is_raw(best["method"]):
+            doubts.append("No learned feature clearly beat the raw columns on validation.")
+        elif raw := next(filter(is_raw, level), None):
+            doubts.append(f"No learned feature clearly beat the raw columns: {raw} is level with it on validation.")
+    if others := [method for method in level if is_raw(best["method"]) or not is_raw(method)]:
+        more = f" and {len(others) - _LEVEL_SHOWN} more" if len(others) > _LEVEL_SHOWN else ""
+        doubts.append(f"Validation cannot tell it from {', '.join(others[:_LEVEL_SHOWN])}{more}: they are level.")
+    return doubts
 
 
 def _advice_on_k(best: Mapping[str, Any]) -> list[str]:

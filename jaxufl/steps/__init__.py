@@ -10,10 +10,11 @@ Coates's single-layer network, with K left open for a sweep to fill in:
 
 from jaxufl.steps.base import Step
 from jaxufl.steps.combine import Chain, Concat, Mirror
+from jaxufl.steps.dinov2 import Dinov2
 from jaxufl.steps.foreign import Foreign
 from jaxufl.steps.learn import Learn
 from jaxufl.steps.on_windows import OnWindows
-from jaxufl.steps.pooling import Downsample, Pool
+from jaxufl.steps.pooling import Downsample, Pool, Shrink
 from jaxufl.steps.scale import Scale
 from jaxufl.steps.whitening import Contrast, Whiten, WhitenCodes
 
@@ -21,6 +22,7 @@ __all__ = [
     "Chain",
     "Concat",
     "Contrast",
+    "Dinov2",
     "Downsample",
     "Foreign",
     "Learn",
@@ -28,6 +30,7 @@ __all__ = [
     "OnWindows",
     "Pool",
     "Scale",
+    "Shrink",
     "Step",
     "Whiten",
     "WhitenCodes",

@@ -65,7 +65,7 @@ class OnWindows(Step):
         if self.reads_labels:
             raise ValueError("Patches have no labels, so --patch works only with methods that need none.")
         if len(lengths) != len(self.shape):
-            raise ValueError("--patch needs images: give --image_shape if each row is one.")
+            raise ValueError("This method needs images: give --image_shape if each row is one.")
         places = window_counts(shape[1:], self.shape, self.stride)
         if min(places) < 1:
             window, row = ("x".join(map(str, sides)) for sides in (self.shape, lengths))

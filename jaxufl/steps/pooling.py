@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from jaxufl.compute.cost import Cost
 from jaxufl.models.base import static
+from jaxufl.steps.base import NO_LABELS, Labels, Step
 
 Pooling = Literal["sum", "mean", "max", "triangular"]
 
@@ -56,6 +58,23 @@ class Downsample(struct.PyTreeNode):
 
     def output(self, places: tuple[int, ...], n_codes: int) -> tuple[int, ...]:
         return *(count // self.factor for count in places), n_codes
+
+
+class Shrink(Step):
+    """Makes images or signals coarser by averaging, so that the windows after it see a larger scale.
+
+    Attributes:
+        factor: how many times coarser each axis becomes.
+    """
+
+    factor: int = static(2)
+
+    def apply(self, x: jax.Array) -> jax.Array:
+        shape = self.cost(x.shape).output
+        return jax.vmap(lambda row: pool(row, shape[:-1], "mean").reshape(shape))(x)
+
+    def cost(self, shape: tuple[int, ...], labels: Labels = NO_LABELS) -> Cost:
+        return Cost(Downsample(self.factor).output(shape[1:-1], shape[-1]), 2.0 * math.prod(shape[1:]) * shape[1])
 
 
 def cell_weights(length: int, cells: int, pooling: Pooling) -> np.ndarray:

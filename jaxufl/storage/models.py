@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -30,8 +31,12 @@ def save(model: Pipeline | Learner | LinearSVM, path: str | os.PathLike) -> None
     if not isinstance(model, Pipeline | Learner | LinearSVM):
         raise ValueError(f"save takes result.best or one of jaxufl's estimators, not {type(model).__name__}.")
     check_is_fitted(model)
-    with atomic_path(expanded(path)) as temporary, temporary.open("wb") as file:
-        write(model, file)
+    write_file(model, expanded(path))
+
+
+def write_file(model: Any, path: Path, holds_networks: bool = True) -> None:
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        write(model, file, holds_networks)
 
 
 def load(path: str | os.PathLike) -> Any:
@@ -46,8 +51,8 @@ def load(path: str | os.PathLike) -> Any:
         return read(file, path)
 
 
-def write(value: Any, file: IO[bytes]) -> None:
-    packer = Packer()
+def write(value: Any, file: IO[bytes], holds_networks: bool = True) -> None:
+    packer = Packer(holds_networks)
     description = json.dumps({"format": "jaxufl", "version": FORMAT_VERSION, "model": packer.pack(value)})
     np.savez(file, description=np.frombuffer(description.encode(), np.uint8), **packer.arrays)
 

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import inspect
 import itertools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,8 @@ from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.probes.base import Probe
 from jaxufl.probes.classifier import Classifier, Rule
 from jaxufl.steps import Foreign
+from jaxufl.steps.combine import links
+from jaxufl.steps.frozen import Frozen
 from jaxufl.storage.classes import USERS, classes_for, key_of
 
 # Dataclasses that are saved as their class's name and their fields. Models and steps are both `PyTreeNode`.
@@ -43,9 +46,13 @@ class Unsavable(ValueError):
 
 
 class Packer:
-    """Gives a value's JSON, and collects the arrays that it refers to."""
+    """Gives a value's JSON, and collects the arrays that it refers to.
 
-    def __init__(self) -> None:
+    Without `holds_networks`, a pretrained network is saved as its name, and its weights are fetched again when needed.
+    """
+
+    def __init__(self, holds_networks: bool = True) -> None:
+        self._holds_networks = holds_networks
         self.arrays: dict[str, Any] = {}
         self._users_classes: list[tuple[str, str]] = []
 
@@ -53,6 +60,8 @@ class Packer:
         match value:
             case None | bool() | int() | float() | str():
                 return value
+            case os.PathLike():
+                return os.fspath(value)
             case np.generic():
                 return value.item()
             case np.ndarray() if value.dtype == object:
@@ -78,6 +87,8 @@ class Packer:
                 return self._estimator(value)
             case Foreign():
                 value = value.template.estimator
+            case Frozen():
+                value = value.with_weights() if self._holds_networks else value.replace(params=None)
         for kind, base in _BASES.items():
             if isinstance(value, base):
                 names = (field.name for field in dataclasses.fields(value) if field.name != "parent")  # type: ignore[arg-type]
@@ -177,7 +188,8 @@ def _users_estimator(users: list, packed: Any, expected: np.ndarray, arrays: Map
 def _sample_features(learner: Learner) -> np.ndarray:
     """The features of a few fixed rows, at the training rows' scale. `RandomState` is the same in every NumPy."""
     rows = np.random.RandomState(0).random_sample((8, *learner.input_shape_))
-    if scaling := getattr(learner, "scaling_", None):
+    first = links(learner.step_)[0][0]
+    if scaling := getattr(first, "scaling", None):
         rows = scaling.invert(rows.reshape(8, -1)).reshape(rows.shape)
     return np.nan_to_num(learner.step_.transform(rows)[:])
 

@@ -41,6 +41,7 @@ def sweep(
     split: Literal["random", "blocks", "rows"] = "random",
     time_budget: float = 600.0,
     memory_limit: int | str | None = None,
+    pretrained: bool = True,
     label: str | None = None,
     group: str | None = None,
     classes: Names = (),
@@ -73,8 +74,8 @@ def sweep(
         patch: the side of a patch, or a list of them. It makes the methods convolutional.
         settings: estimators' settings, under "name", "method.name" or "patch.name". A list of values makes a variant
             of each, and a tuple is one value.
-        classifier: "svc", "rbf", "linear_svm", "ridge", "logistic", "knn", or any scikit-learn classifier. By default
-            it is a linear SVM that suits the data's size.
+        classifier: "svc", "rbf", "linear_svm", "ridge", "kernel_ridge", "propagation", "logistic", "knn", or any
+            scikit-learn classifier. By default it is a linear SVM that suits the data's size.
         c: the values of the classifier's C to choose among.
         metric: "accuracy", "balanced_accuracy", "f1_macro", or any scikit-learn scorer or its name. By default it is
             accuracy, or balanced accuracy where the classes are uneven.
@@ -85,6 +86,7 @@ def sweep(
         split: "blocks" keeps neighbours in time together. "rows" looks for neither copies nor an order in time.
         time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
         memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
+        pretrained: whether the sweep's own plan may use a pretrained network on photographs, and download it.
         label: the column or variable that holds the labels, or "none".
         group: the column or variable that holds the groups, or "none"; by default an id whose values repeat.
         classes: the classes to keep.

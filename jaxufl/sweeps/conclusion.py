@@ -26,12 +26,13 @@ def conclude(run: Run, trial: Trial) -> SweepResult:
     summary = summarise(run.state, complete=True)
     key = summary["best"]["method"], summary["best"]["k"]
     scored = run.pipeline(*key)
-    conclusion = run.task.conclude(trial, scored.features, scored.classifier, run.predictions(*key))
+    seen = trial.seen_by(fitted_step(scored.steps[0]))
+    conclusion = run.task.conclude(seen, scored.features, scored.classifier, run.predictions(*key))
     best = Pipeline(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
     summary |= {**conclusion.summary, "notes": [*summary["notes"], *conclusion.notes], "model_holds": _held_rows(best)}
     result = SweepResult(run.state.table, summary, best)
     if run.store.out is not None:
-        _write_files(run.store.out, result, trial, conclusion.test_table)
+        _write_files(run.store.out, result, make_views(best, seen), _row_tables(trial, conclusion.test_table))
     return result
 
 
@@ -45,20 +46,20 @@ def _held_rows(pipeline: Pipeline) -> str | None:
     return None
 
 
-def _write_files(out: Path, result: SweepResult, trial: Trial, test_table: pd.DataFrame | None) -> None:
+def _write_files(out: Path, result: SweepResult, views: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
     notes: list[Any] = result.summary["notes"]
     try:
         save(result.best, out / MODEL)
     except Unsavable as error:
         (out / MODEL).unlink(missing_ok=True)  # An earlier winner's is still under models/.
         notes.append(f"No {MODEL} was written: {error}")
-    for name, table in ({RESULTS: result.table} | _row_tables(trial, test_table)).items():
+    for name, table in ({RESULTS: result.table} | tables).items():
         try:
             write_csv(table, out / name)
         except PermissionError:  # On Windows, a file that is open in Excel cannot be replaced.
             notes.append(f"{name} is open in another program and is out of date: close it, and sweep again.")
     with atomic_path(out / VIEWS) as temporary:
-        np.savez(temporary, **make_views(result.best, trial))  # type: ignore[arg-type]
+        np.savez(temporary, **views)
     write_json(out / SUMMARY, result.summary)
     draw_report(out)
 

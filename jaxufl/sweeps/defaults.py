@@ -1,9 +1,11 @@
 """What a sweep tries when it is not told. It follows from the data's shape alone."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxufl.probes.kernel_ridge import KernelRidge
 from jaxufl.probes.libsvm import RBFSVC, LinearSVC
 from jaxufl.tasks.trial import Sizes
 
@@ -18,6 +20,8 @@ _WINDOWS_A_SIDE = 32
 _CHEAP_PIXELS = 200_000
 _MANY_LABELS = 10_000
 _TWO_LAYERS_LEAST_SIDE = 25
+_FEW_LABELS = 200
+_LEAST_COLOUR_PHOTOGRAPH, _LEAST_GREY_PHOTOGRAPH = 32, 48
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Entry:
     Attributes:
         stages: its K, in the groups that are run together.
         then: an entry with the same variants, with which those that are still in the race go on.
+        prior: how far ahead of the others it usually is, in standard errors of validation. Each variant after the first
+            loses one, so a setting lists its usual winner first.
+        usual_k: the K from which on it has its whole `prior`.
     """
 
     method: str
@@ -36,6 +43,11 @@ class Entry:
     patch: int | None = None
     tag: str = ""
     then: "Entry | None" = None
+    prior: float = 0.0
+    usual_k: int = 1
+
+    def prior_of(self, variant: int, k: int) -> float:
+        return self.prior - variant - max(0.0, math.log2(self.usual_k / k)) / 2
 
 
 def default_entries(task_name: str, sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
@@ -55,30 +67,61 @@ def _without_labels(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
 
 def _for_classes(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
     has_rbf = may_choose_probe and sizes.n_labeled <= RBFSVC.most_rows and sizes.n_classes <= RBFSVC.most_classes
-    rbf: dict[str, Any] = {"probe": "rbf", "tag": "rbf"} if has_rbf else {}
+    rbf = _under("rbf") if has_rbf else {}
+    has_pool = may_choose_probe and sizes.n_unlabeled > sizes.n_labeled
     entries = [Entry("raw")]
     if len(sizes.row_shape) == 3 and min(sizes.row_shape[:2]) >= _LEAST_IMAGE_SIDE:
-        entries += [_convolutional(sizes), Entry("pca", ((8, 16, 32, 64),), **rbf)]
+        patches = _convolutional(sizes)
+        entries += _for_photographs(sizes, may_choose_probe, has_pool) if _are_photographs(sizes) else []
+        entries += [patches, Entry("pca", ((8, 16, 32, 64),), **rbf)]
+        usual = {**patches.settings, "mirror": _are_photographs(sizes)}
+        spreading = Entry("omp", ((32,),), settings=usual, patch=patches.patch, prior=3, **_under("propagation"))
     else:
-        entries += [Entry("fda", ((sizes.n_classes,),)), Entry("pca", (_SMALL_KS,), **rbf)]
+        # FDA needs two rows of a class in every fold.
+        entries += [Entry("fda", ((sizes.n_classes,),))] * (sizes.n_labeled > 2 * sizes.n_classes)
+        entries += [Entry("pca", (_SMALL_KS,), **rbf)]
         entries += [Entry("dae", ((16, 64), (256,))), Entry("kmeans", ((16, 64), (256,), (1024,)))]
-    return entries + [Entry("raw", **rbf)] * has_rbf
+        if may_choose_probe and sizes.n_labeled <= _FEW_LABELS:
+            entries += [Entry("raw", prior=1, **_under("kernel_ridge"))]
+        spreading = Entry("raw", prior=2, **_under("propagation"))
+    return entries + [Entry("raw", **rbf)] * has_rbf + [spreading] * has_pool
+
+
+def _under(probe: str) -> dict[str, Any]:
+    """The fields of an entry whose name says which probe it has."""
+    return {"probe": probe, "tag": probe}
+
+
+def _are_photographs(sizes: Sizes) -> bool:
+    side, n_channels = min(sizes.row_shape[:2]), sizes.row_shape[2]
+    if n_channels == 1:
+        return sizes.is_from_files and side >= _LEAST_GREY_PHOTOGRAPH
+    return n_channels == 3 and side >= _LEAST_COLOUR_PHOTOGRAPH
+
+
+def _for_photographs(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -> list[Entry]:
+    has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
+    probe = "kernel_ridge" if has_kernel else None
+    entries = [Entry("dinov2", ((16, 64, 256),), probe, prior=5, usual_k=256)]
+    entries += [Entry("dinov2", ((256,),), prior=5, **_under("propagation"))] * has_pool
+    return entries + [Entry("textures", ((256,), (1024,)), probe, prior=3, usual_k=1024)] * has_kernel
 
 
 def _convolutional(sizes: Sizes) -> Entry:
-    side, is_colour = min(sizes.row_shape[:2]), sizes.row_shape[2] >= 3
+    side, is_colour, is_photograph = min(sizes.row_shape[:2]), sizes.row_shape[2] >= 3, _are_photographs(sizes)
     patch = min(max(3, side // 4), 6 if is_colour else 7) if side <= 2 * _WINDOWS_A_SIDE else side // 10
-    settings = {"mirror": [False, True], "stride": max(1, round(side / _WINDOWS_A_SIDE))}
+    settings = {"mirror": [is_photograph, not is_photograph], "stride": max(1, round(side / _WINDOWS_A_SIDE))}
     first = (8, 16, 32) if sizes.n_learn * side**2 <= _CHEAP_PIXELS else (32,)
     is_few = sizes.n_labeled < _MANY_LABELS
-    # Each atom gives 32 features, and many more features than labels cost time and gain nothing.
-    most = min(side**2, max(128, sizes.n_labeled // 10))
-    later = [(k,) for k in sorted({min(k, most) for k in (128, 512, 2048)})]
+    # Each atom gives 32 features. In simpler images than photographs, many more features than labels gain nothing.
+    most = min(side**2, math.inf if is_photograph else max(128, sizes.n_labeled // 10))
+    later = [(int(k),) for k in sorted({min(k, most) for k in (128, 512, 2048)})]
     # With few labels the features outnumber them, and ridge is then both faster and better than a hinge.
-    entry = Entry("omp", [first, *later], "ridge" if is_few else None, settings, patch)
+    entry = Entry("omp", [first, *later], "ridge" if is_few else None, settings, patch, prior=2, usual_k=32)
     if is_few or not is_colour or side < _TWO_LAYERS_LEAST_SIDE:
         return entry
-    deeper = Entry("omp", ((512,), (1024,), (2048,)), None, settings | TWO_LAYERS, 2 * patch // 3, "two layers")
+    ks = (512,), (1024,), (2048,)
+    deeper = Entry("omp", ks, None, settings | TWO_LAYERS, 2 * patch // 3, "two layers", prior=entry.prior)
     return dataclasses.replace(entry, stages=entry.stages[:2], then=deeper)
 
 

@@ -15,6 +15,8 @@ from jaxufl.compute import hosts
 from jaxufl.data.copies import Copies, find_copies
 from jaxufl.data.wild_values import wild_value_notes
 from jaxufl.engine import costs
+from jaxufl.steps.frozen import Unavailable, caching_features
+from jaxufl.storage.features import StoredFeatures
 from jaxufl.storage.folder import SUMMARY, check_folder, locked
 from jaxufl.storage.runs import State, digest, open_state, upgrade_notes, write_json
 from jaxufl.sweeps import many_hosts, upgrade
@@ -48,10 +50,11 @@ class Sweep:
         self._plan()
 
     def execute(self, observer: Observer) -> SweepResult:
-        with locked(self.out), QUIET_SOLVERS:
+        with locked(self.out), QUIET_SOLVERS, caching_features(StoredFeatures(self.out) if self.out else None):
             if self.out is not None or hosts.count() > 1:
                 self._plan()  # Another sweep may have written to the folder since.
             observer.planned(self.plan, self.repeats, self.notes)
+            self._fetch_networks(observer)
             self.run.store.begin()
             self._write_summary(complete=False)
             self.run.complete(lambda repeat: self._trial(repeat) if repeat else self.first, self.repeats, observer)
@@ -59,6 +62,19 @@ class Sweep:
                 self._write_summary(complete=True)
             self.run.check_some_row_succeeded()
             return many_hosts.first_hosts_result(lambda: conclude(self.run, self.first), self.run.state)
+
+    def _fetch_networks(self, observer: Observer) -> None:
+        """Where the plan is the sweep's own, it goes on without a network that it cannot get."""
+        try:
+            for network in self.plan.networks:
+                network.with_weights()
+        except Unavailable as error:
+            if self.plan.search.budget is None:
+                raise
+            self.options = dataclasses.replace(self.options, pretrained=False)
+            self._data_notes.append(str(error))
+            self._plan()
+            observer.planned(self.plan, self.repeats, self.notes)
 
     def _write_summary(self, complete: bool) -> None:
         if self.out is not None:
@@ -70,7 +86,7 @@ class Sweep:
         older = upgrade.read_older_run(self.out, state) if hosts.count() == 1 else None
         states = [state, older[1]] if older else [state]
         # Rows are compared over the same repeats, so new ones get as many as the folder's have.
-        few = split.held_out and self.task.uses_probe and len(split.test) < _FEW_TEST_ROWS
+        few = split.held_out and self.task.uses_probe and 0 < len(split.test) < _FEW_TEST_ROWS
         self.repeats = max(options.repeats or (_REPEATS_WITH_FEW if few else 1), *(each.n_repeats for each in states))
         probes = {label: each.methods[label]["kind"] for each in reversed(states) for label in each.listed}
         self.plan = make_plan(options, self.first.sizes, self.task, probes)
@@ -81,6 +97,7 @@ class Sweep:
         costs.check_memory([*self.plan.candidates, *self.plan.baseline], self.plan.sizes)
 
         self.notes = [*self._data_notes, *self.plan.notes, *upgrade_notes(self.out, state)]
+        self.notes += filter(None, (network.download_note for network in self.plan.networks))
         planned = {candidate.key for candidate in self.plan.candidates}
         if self.repeats > state.n_repeats and any((row.method, row.k) not in planned for row in state.listed_rows):
             self.notes.append("Earlier rows that this command does not list have fewer repeats, and cannot be chosen.")

@@ -14,6 +14,7 @@ import numpy as np
 from jaxufl.compute import hosts
 from jaxufl.compute.blocks import row_slices
 from jaxufl.engine.candidate import Candidate, Outcome
+from jaxufl.engine.costs import total_seconds
 from jaxufl.engine.evaluate import Work, evaluate
 from jaxufl.estimators.learner import is_plain
 from jaxufl.probes.foreign import ForeignProbe
@@ -22,7 +23,6 @@ from jaxufl.storage.runs import State, digest, to_json
 from jaxufl.sweeps.candidates import describe
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.result import SweepResult
-from jaxufl.sweeps.search import total_seconds
 from jaxufl.tasks.base import Task
 from jaxufl.tasks.rows import Key, Row
 from jaxufl.tasks.trial import Sizes

@@ -11,10 +11,12 @@ from jaxufl.estimators import (
     RBM,
     Autoencoder,
     Dictionary,
+    DINOv2,
     GaussianMixture,
     KMeans,
     Raw,
     StackedAutoencoder,
+    Textures,
 )
 from jaxufl.estimators.features import as_transformer
 
@@ -70,6 +72,8 @@ METHODS = {
     "gmm": Method("diagonal Gaussian mixture", (GaussianMixture(),), _CLUSTERS | {"whitening": "zca"}),
     "omp": Method("OMP-1 atoms, soft threshold in both signs", (Dictionary(),), _ATOMS),
     "random_patches": Method("random rows or patches as atoms", (Dictionary(atoms="random"),), _ATOMS),
+    "textures": Method("colours, textons and edges of a whole photograph", (Textures(),)),
+    "dinov2": Method("principal components of a pretrained network's features", (DINOv2(),)),
     "elm": Method("extreme learning machine", (ELM(),)),
     "fda": Method("Fisher discriminant analysis", (FDA(),)),
     "fda_elm": Method("elm, then FDA", (ELM(), FDA())),

@@ -30,6 +30,7 @@ class SweepOptions:
     split: str = "random"
     time_budget: float = 600.0
     memory_limit: int | str | None = None
+    pretrained: bool = True
 
     def __post_init__(self) -> None:
         for name in ("ks", "patch", "c", "methods"):

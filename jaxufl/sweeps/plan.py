@@ -10,10 +10,10 @@ from typing import Any
 from jaxufl.compute.groups import grouped
 from jaxufl.engine import costs
 from jaxufl.engine.candidate import Candidate
-from jaxufl.estimators import PatchFeatures
 from jaxufl.probes import PROBES, probe_class
 from jaxufl.probes.base import Probe
 from jaxufl.probes.foreign import ForeignProbe
+from jaxufl.steps.frozen import Frozen, networks
 from jaxufl.sweeps.candidates import at_each_k
 from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, Entry, default_entries, linear_probe
 from jaxufl.sweeps.methods import METHODS, Method
@@ -25,6 +25,7 @@ from jaxufl.tasks.base import Task
 from jaxufl.tasks.trial import Sizes
 
 _RACE_BYTES_A_SECOND = 10_000_000
+_NETWORKS_SHARE = 0.9  # Of the budget.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Plan:
     @property
     def candidates(self) -> list[Candidate]:
         return [*self.carried, *self.search.candidates]
+
+    @property
+    def networks(self) -> list[Frozen]:
+        return list(dict.fromkeys(network for each in self.candidates for network in networks(each.step)))
 
     def next(self, rows: Finished) -> list[Candidate]:
         """The candidates of the next round, finished ones included; none once there is nothing left to run."""
@@ -80,7 +85,19 @@ class _Planner:
             ]
 
         methods = [within_memory(stages) for entry in entries for stages in self._stages_of(entry)]
-        return Plan(Race(methods, self.sizes, self.task, budget), self.sizes)
+        methods, notes = self._with_networks_that_fit(methods)
+        return Plan(Race(methods, self.sizes, self.task, budget), self.sizes, notes=notes)
+
+    def _with_networks_that_fit(self, methods: list[Stages]) -> tuple[list[Stages], list[str]]:
+        """Pretrained networks are left out here, and not by the race, so that nothing is downloaded in vain."""
+        own = [stages for stages in methods if not networks(stages[0][0].step)]
+        pretrained = [each for stages in methods for each in stages[0] if networks(each.step)]
+        needed = math.ceil(costs.total_seconds(pretrained, self.sizes) / _NETWORKS_SHARE)
+        if not pretrained or (self.options.pretrained and needed <= self.options.time_budget):
+            return methods, []
+        remedy = f" It needs --time_budget={needed}." if self.options.pretrained else ""
+        cost = "On photographs with few labels, that can cost 10 to 30 points of accuracy."
+        return own, [f"The pretrained network {pretrained[0].label} is left out. {cost}{remedy}"]
 
     def grid(self, earlier_probes: Mapping[str, str]) -> Plan:
         options, (methods, own_probes) = self.options, self._named_methods()
@@ -103,10 +120,13 @@ class _Planner:
     def _stages_of(self, entry: Entry) -> list[Stages]:
         """One for each of the entry's variants."""
         found, tops = [], [max(ks) for ks in entry.stages]
-        for label, method in _variants_of(entry):
+        for variant, (label, method) in enumerate(_variants_of(entry)):
             candidates, _ = self._at_each_k(label, method, list(itertools.chain(*entry.stages)))
             probe = self._asked_or(entry.probe or self._linear_probe(candidates))
-            candidates = [self._with_probe(each, probe) for each in candidates]
+            candidates = [
+                dataclasses.replace(self._with_probe(each, probe), prior=entry.prior_of(variant, each.k))
+                for each in candidates
+            ]
             found.append(grouped(candidates, lambda candidate: bisect.bisect_left(tops, candidate.k)))
         if entry.then is None:
             return list(found)
@@ -140,7 +160,7 @@ class _Planner:
 
     def _with_probe(self, candidate: Candidate, probe: Any) -> Candidate:
         """`probe` is a name or a scikit-learn classifier."""
-        scaling: Any = "columns" if isinstance(candidate.transformers[0], PatchFeatures) else "shared"
+        scaling: Any = getattr(candidate.transformers[0], "feature_scaling", "shared")
         settings = scaling, self.task.weighs_classes, tuple(self.options.c or ()) or None
         made = probe_class(probe)(*settings) if isinstance(probe, str) else ForeignProbe(*settings, probe)
         return dataclasses.replace(candidate, probe=made)

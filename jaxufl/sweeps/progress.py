@@ -12,9 +12,9 @@ from rich.text import Text
 from jaxufl.compute.groups import grouped
 from jaxufl.engine import costs
 from jaxufl.engine.candidate import Candidate
+from jaxufl.engine.costs import total_seconds
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.run import Observer
-from jaxufl.sweeps.search import total_seconds
 from jaxufl.tasks.rows import Row
 
 

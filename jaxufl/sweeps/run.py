@@ -18,7 +18,7 @@ from jaxufl.engine.graph import Graph
 from jaxufl.estimators.learner import fitted_transformers
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.storage.folder import reading_run_file
-from jaxufl.storage.models import load, save
+from jaxufl.storage.models import load, write_file
 from jaxufl.storage.packing import Unsavable
 from jaxufl.storage.runs import State, Store, check_same, row_path
 from jaxufl.sweeps import many_hosts
@@ -113,7 +113,7 @@ class Run:
         """The model is written before its row, so that a row in the folder always has one."""
         row = outcome.row
         if row.repeat == 0 and outcome.step is not None:
-            transformers = self._candidates[row.key[:2]].transformers
+            transformers, trial = self._candidates[row.key[:2]].transformers, trial.seen_by(outcome.step)
             steps = fitted_transformers(transformers, outcome.step, trial.sizes.row_shape, trial.seed)
             self._keep(
                 row, Pipeline(trial.recipe, steps, outcome.classifier, trial.dataset.classes), outcome.predictions
@@ -125,7 +125,7 @@ class Run:
         if self.store.out is not None:
             path = row_path(self.store.out, row.method, row.k)
             with contextlib.suppress(Unsavable):
-                save(pipeline, path)
+                write_file(pipeline, path, holds_networks=False)
                 if predictions is not None:
                     with atomic_path(path.with_suffix(".npy")) as temporary:
                         np.save(temporary, predictions)

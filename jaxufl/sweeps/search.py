@@ -4,8 +4,8 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from jaxufl.engine import costs
 from jaxufl.engine.candidate import Candidate
+from jaxufl.engine.costs import total_seconds
 from jaxufl.tasks.base import Task
 from jaxufl.tasks.rows import Row
 from jaxufl.tasks.trial import Sizes
@@ -51,32 +51,26 @@ class Race:
 
     def _rounds(self, rows: Finished) -> Iterator[list[Candidate]]:
         """Replays the race. A round's rows must be there before the next round is asked for."""
-        left, live, seen = self.budget, self.methods, []
+        live, spent = self.methods, list[Candidate]()
         for number in itertools.count():
-            if not (live := self._affordable(live, number, left)):
+            if not (live := self._affordable(live, number, spent)):
                 return
             yield (candidates := [candidate for stages in live for candidate in stages[number]])
-            left -= total_seconds(candidates, self.sizes)
-            seen += [rows[candidate.key] for candidate in candidates]
+            spent += candidates
             histories = [[[rows[each.key] for each in stage] for stage in stages[: number + 1]] for stages in live]
-            live = [live[index] for index in self.task.still_in_race(histories, seen)]
+            live = [live[index] for index in self.task.still_in_race(histories, [rows[each.key] for each in spent])]
 
-    def _affordable(self, methods: Sequence[Stages], number: int, left: float) -> list[Stages]:
+    def _affordable(self, methods: Sequence[Stages], number: int, spent: Sequence[Candidate]) -> list[Stages]:
         """The methods that may run this stage. After the first round, better ones reserve all their stages."""
         chosen: list[Stages] = []
         for stages in methods:
             for index, stage in enumerate(stages[number:] if number else stages[:1]):
-                seconds = total_seconds(stage, self.sizes)
                 # The very first stage runs whatever it costs, so that there is always a result.
-                if seconds > left and (number or chosen):
+                if spent and total_seconds([*spent, *stage], self.sizes) > self.budget:
                     break
-                left -= seconds
+                spent = [*spent, *stage]
                 chosen += [stages] if index == 0 else []
         return chosen
-
-
-def total_seconds(candidates: Sequence[Candidate], sizes: Sizes) -> float:
-    return sum(costs.estimate(candidate, sizes).seconds for candidate in candidates)
 
 
 def _is_unfinished(candidates: Sequence[Candidate], rows: Finished) -> bool:

@@ -8,7 +8,7 @@ from jaxufl.tasks import TASKS
 from jaxufl.tasks.base import Point, mean_of
 from jaxufl.tasks.rows import Row
 
-_SCORES = ("val_accuracy", "test_accuracy", "val_score", "test_score", "test_interval", "smallest_k")
+_SCORES = ("val_accuracy", "test_accuracy", "val_score", "test_score", "test_interval", "smallest_k", "level_with")
 
 
 def summarise(state: State, complete: bool) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from jaxufl.estimators import PatchFeatures
-from jaxufl.estimators.learner import Learner, step_of
+from jaxufl.estimators.learner import Learner, OnImages, step_of
 from jaxufl.sweeps.methods import METHODS, Method, settings_of
 from jaxufl.sweeps.names import setting_text
 
@@ -79,6 +79,8 @@ def _convolutional(name: str, method: Method) -> Method:
     first, *rest = method.steps
     if isinstance(first, PatchFeatures):
         return method
+    if isinstance(first, OnImages):
+        raise ValueError(f"{name} sees whole images, so it takes no --patch. Sweep it in a command of its own.")
     if not isinstance(first, Learner) or step_of(first).reads_labels:
         raise ValueError(f"--patch works with jaxufl's methods that learn without labels, and {name} is not one.")
     layer = PatchFeatures(learner=first)
@@ -122,7 +124,7 @@ def owners_of(steps: Sequence[Any]) -> Iterator[Any]:
     """Every transformer that has settings, those inside others included."""
     for step in steps:
         yield step
-        if isinstance(step, PatchFeatures) and (learner := step.get_params(deep=False)["learner"]) is not None:
+        if isinstance(step, OnImages) and (learner := step.get_params(deep=False).get("learner")) is not None:
             yield learner
 
 

@@ -11,14 +11,15 @@ _POINTS, _IMAGES, _FILTERS = 512, 16, 64
 
 
 def make_views(pipeline: Pipeline, trial: Trial) -> dict[str, np.ndarray]:
-    shown = np.random.default_rng(0).permutation(len(trial.x_test))[:_POINTS]
-    x, first = trial.x_test[shown], pipeline.steps[0]
+    x, y = (trial.x_test, trial.y_test) if len(trial.x_test) else (trial.x_learn, trial.dataset.y[trial.split.learn])
+    shown = np.random.default_rng(0).permutation(len(x))[:_POINTS]
+    x, first = x[shown], pipeline.steps[0]
     features = pipeline.features(x)
     mean, axes, _ = principal_axes(features)
     embedding = (features - mean) @ axes[:2].T
     views = {
         "embedding": np.pad(embedding, [(0, 0), (0, 2 - embedding.shape[1])]),
-        "embedding_labels": trial.y_test[shown],
+        "embedding_labels": y[shown],
     }
     filters = getattr(first, "components_", None)
     if filters is not None and (filters.ndim > 2 or filters.shape[1] == x[0].size):

@@ -23,13 +23,14 @@ class Features(NamedTuple):
 
     Attributes:
         step: the steps, of which any that read labels have read all the training labels.
-        labeled: the features of every labelled row, under each fold's steps and then under `step`. Where no step reads
-            labels the last serves every fold. Empty if no row has a label.
+        training: the features of every labelled row and then of the unlabelled ones that the probe learns from, under
+            each fold's steps and then under `step`. Where no step reads labels the last serves every fold. Empty if
+            no row has a label.
         test: the features of the test rows, if any row has a label.
     """
 
     step: Chain
-    labeled: Sequence[np.ndarray]
+    training: Sequence[np.ndarray]
     test: np.ndarray | None
 
 
@@ -118,5 +119,7 @@ def comparable_points(rows: Sequence[Row]) -> list[Point]:
     return [point for point in whole if len(point) == most]
 
 
-def mean_of(rows: Sequence[Row], column: str) -> float:
-    return fmean(getattr(row, column) for row in rows)
+def mean_of(rows: Sequence[Row], column: str) -> Any:
+    """None if any row lacks a value."""
+    values = [getattr(row, column) for row in rows]
+    return None if None in values else fmean(values)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jaxufl.compute.blocks import concatenate
 from jaxufl.compute.scaling import within_reach
 from jaxufl.probes.base import Trainer
 from jaxufl.probes.classifier import Classifier
@@ -25,6 +26,8 @@ def refit_on_every_label(
     if len(usable) < len(rows):
         features, y, is_test = features[usable], y[usable], is_test[usable]
 
+    if len(others := trial.unlabeled(scored.probe.most_unlabeled(features.shape[1]))):
+        features = concatenate([features, features_of(others)])
     trainer = Trainer(scored.probe, features, y, scored.n_classes, trial.split.strays, scored.scaling)
     refitted = trainer.fit(np.arange(len(y)), scored.setting, start=scored)
 

@@ -21,6 +21,7 @@ class Row:
         objective: the learner's own measure of misfit on the test rows, where there are no labels.
         setting: the probe's chosen settings other than `c` and `gamma`.
         test_stderr: the bootstrap's, where the metric is a scikit-learn scorer.
+        prior: in the sweep's own plan, how far ahead the candidate usually is, in standard errors of validation.
     """
 
     method: str
@@ -45,6 +46,7 @@ class Row:
     note: str | None = None
     setting: str | None = None
     test_stderr: float | None = None
+    prior: float | None = None
 
     @property
     def key(self) -> Key:

@@ -1,16 +1,19 @@
 """One repeat's view of the data: its split, filled from its own training rows."""
 
 import dataclasses
+import threading
 
 import numpy as np
 
 from jaxufl.compute.blocks import take
 from jaxufl.data import Dataset, Split
+from jaxufl.steps import Step
+from jaxufl.steps.frozen import first_network
 
 
 @dataclasses.dataclass(frozen=True)
 class Sizes:
-    """All that planning knows of the data."""
+    """All that planning knows of the data. `is_from_files` says whether the rows are images that have a file each."""
 
     row_shape: tuple[int, ...]
     n_learn: int
@@ -18,30 +21,67 @@ class Sizes:
     n_test: int
     n_classes: int
     n_folds: int
+    is_from_files: bool = False
+
+    @property
+    def n_unlabeled(self) -> int:
+        return self.n_learn - self.n_labeled
+
+    def seen_by(self, step: Step) -> "Sizes":
+        """A pretrained network is too slow to see every unlabelled row."""
+        most = self.n_learn if (network := first_network(step)) is None else max(network.most_rows, self.n_labeled)
+        return dataclasses.replace(self, n_learn=min(self.n_learn, most))
 
 
 @dataclasses.dataclass
 class Trial:
-    """One repeat: its split, its seed, and its rows with missing cells filled from its own training rows."""
+    """One repeat: its split, its seed, and its rows with missing cells filled from its own training rows.
+
+    Attributes:
+        image_size: the size at which images are decoded again from their files, if they are.
+    """
 
     dataset: Dataset
     split: Split
     repeat: int = 0
     seed: int = 0
+    image_size: int | None = None
 
     @property
     def sizes(self) -> Sizes:
-        split, row_shape, n_classes = self.split, self.dataset.x.shape[1:], len(self.dataset.classes)
-        return Sizes(row_shape, len(split.learn), len(split.labeled), len(split.test), n_classes, len(split.folds))
+        split, n_classes, is_from_files = self.split, len(self.dataset.classes), self.dataset.pictures is not None
+        n_rows = len(split.learn), len(split.labeled), len(split.test)
+        return Sizes(self.recipe.shape, *n_rows, n_classes, len(split.folds), is_from_files)
 
     def __post_init__(self) -> None:
         """The rows are gathered here, once, since many threads read them."""
-        x, split = self.dataset.x, self.split
-        learn = take(x, split.learn)
-        self.recipe = self.dataset.recipe.fitted(learn)
+        split = self.split
+        learn = self.dataset.rows_at(self.image_size, split.learn)
+        self.recipe = self.dataset.recipe_at(self.image_size).fitted(learn)
         self.x_learn = self.recipe.fill(learn)
-        self.x_labeled = self.x_learn if np.array_equal(split.learn, split.labeled) else self.rows(split.labeled)
+        self.x_labeled = take(self.x_learn, np.isin(split.learn, split.labeled))
         self.x_test = self.rows(split.test)
+        self._views, self._mutex = dict[tuple[int, int], Trial](), threading.Lock()
+
+    def seen_by(self, step: Step) -> "Trial":
+        """This trial or, for a pretrained network, one with images at its size and only as many as it has time for."""
+        if (network := first_network(step)) is None:
+            return self
+        key = network.image_size, self.sizes.seen_by(step).n_unlabeled
+        with self._mutex:
+            if key not in self._views:
+                learn = np.union1d(self.split.labeled, self.split.learn[self._unlabeled_positions(key[1])])
+                split = dataclasses.replace(self.split, learn=learn)
+                self._views[key] = dataclasses.replace(self, split=split, image_size=network.image_size)
+            return self._views[key]
+
+    def unlabeled(self, most: int) -> np.ndarray:
+        """The training rows whose labels may not be read, or a sample of `most` of them."""
+        return self.x_learn[self._unlabeled_positions(most)]
+
+    def _unlabeled_positions(self, most: int) -> np.ndarray:
+        positions = np.flatnonzero(~np.isin(self.split.learn, self.split.labeled))
+        return np.sort(np.random.default_rng(self.seed).permutation(positions)[:most])
 
     @property
     def y_labeled(self) -> np.ndarray:
@@ -60,4 +100,4 @@ class Trial:
         return indices if self.split.units is None else self.split.units[indices]
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
-        return self.recipe.fill(take(self.dataset.x, indices))
+        return self.recipe.fill(self.dataset.rows_at(self.image_size, indices))

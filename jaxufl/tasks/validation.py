@@ -1,12 +1,14 @@
 """Choosing a probe's setting on validation rows."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxufl.compute.executor import parallel_map
+from jaxufl.compute.groups import grouped
 from jaxufl.probes.base import Probe, Setting, Trainer
 from jaxufl.probes.classifier import Classifier, calibrate
 from jaxufl.tasks.metrics import ACCURACY, Metric
@@ -67,12 +69,15 @@ def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choic
 def _validate(
     folds: Sequence[Fold], setting: Setting, starts: Sequence[Classifier | None]
 ) -> tuple[Sequence[Classifier], np.ndarray]:
-    def run(index: int) -> tuple[Classifier, np.ndarray]:
-        fold = folds[index]
-        fit = fold.trainer.fit(fold.train, setting, starts[index])
-        return fit, fit.scores(fold.trainer.features, fold.validation)
+    def run(indices: Sequence[int]) -> list[tuple[Classifier, np.ndarray]]:
+        trainer = folds[indices[0]].trainer
+        fits = trainer.fit_folds([folds[at].train for at in indices], setting, [starts[at] for at in indices])
+        pairs = zip(fits, indices, strict=True)
+        return parallel_map(lambda pair: (pair[0], pair[0].scores(trainer.features, folds[pair[1]].validation)), pairs)
 
-    fits, scores = zip(*parallel_map(run, range(len(folds))), strict=True)
+    # Either every fold has the same trainer or each has its own, so the order is kept.
+    by_trainer = parallel_map(run, grouped(range(len(folds)), lambda index: folds[index].trainer))
+    fits, scores = zip(*itertools.chain(*by_trainer), strict=True)
     return fits, np.concatenate(scores)
 
 

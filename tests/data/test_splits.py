@@ -39,7 +39,7 @@ def test_ten_rows_a_class_split_seven_to_three():
 
 @pytest.mark.parametrize(
     ("n_rows", "sizes"),
-    [(4, [2, 2]), (2_000, [400] * 5), (2_004, [668] * 3), (12_000, [2_400]), (60_000, [10_000])],
+    [(4, [2, 2] * 3), (2_000, [400] * 5), (2_004, [668] * 3), (12_000, [2_400]), (60_000, [10_000])],
 )
 def test_validation_depends_on_the_number_of_labels(n_rows, sizes):
     dataset = from_arrays(noise(n_rows), np.arange(n_rows) % 2, X_test=noise(2, seed=1), y_test=[0, 1])
@@ -56,8 +56,7 @@ def test_few_labels_are_drawn_in_proportion():
     assert (len(split.learn), len(split.test), split.folds) == (760, 240, ())
     with pytest.raises(ValueError, match="at least the number of classes"):
         make_split(dataset, seed=0, n_labeled=1)
-    with pytest.raises(ValueError, match="too few to validate"):
-        make_split(dataset, seed=0, n_labeled=2)
+    assert make_split(dataset, seed=0, n_labeled=2).folds == ()
 
 
 def test_copies_stay_together_even_without_a_label(said):
@@ -82,7 +81,7 @@ def test_tiny_classes_are_named(said):
     assert all(set(y[train]) == set("abcd") for train, _ in sides(split))
 
 
-def test_one_row_a_class_is_refused():
+def test_one_row_a_class_and_nothing_else_is_refused():
     with pytest.raises(ValueError, match="too few independent rows"):
         make_split(from_arrays(noise(3), [0, 1, 2]), seed=0)
 

@@ -38,9 +38,10 @@ def computed(monkeypatch):
 def test_every_method_learns_saves_and_predicts(blobs, tmp_path):
     x, y = blobs
     settings = {"hidden": 16, "epochs": 60, "tune_epochs": 30}
-    result = jaxufl.sweep(x, y, methods=list(METHODS), ks=[8], repeats=1, c=10, settings=settings, out=tmp_path)
+    methods = [name for name in METHODS if name not in ("textures", "dinov2")]  # Those need photographs.
+    result = jaxufl.sweep(x, y, methods=methods, ks=[8], repeats=1, c=10, settings=settings, out=tmp_path)
     table = result.table.set_index("method")
-    assert table.index.tolist() == list(METHODS) and (table["test_accuracy"] > 0.6).all()
+    assert table.index.tolist() == methods and (table["test_accuracy"] > 0.6).all()
     assert table.loc["fda_sae", ["k", "dimension"]].tolist() == [8, 2]
     for name, row in table.iterrows():
         assert jaxufl.load(tmp_path / "models" / f"{name}-{row.k}.npz").score(x, y) > 0.6

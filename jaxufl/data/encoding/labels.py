@@ -14,6 +14,7 @@ from jaxufl.data.text import MISSING_MARKS, alike, flag, fold, listing, spelling
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
+_MOST_LONE = 100
 _UNLABELED_MARKS = MISSING_MARKS | {"unlabeled", "unlabelled"}
 
 
@@ -86,7 +87,8 @@ def check_classes(labels: Coded, column: str | None, options: ReadOptions) -> li
     if len(counts) == 1:
         raise ValueError(f"{subject} holds only one class, {listing(labels.values)}. {remedy}")
     hint = f" {TRANSPOSE_HINT}" if column and not options.transpose else ""
-    if np.sum(counts == 1) > max(counts.sum() / 2, 5):
+    is_mostly_unlabeled = counts.sum() < len(labels.codes) / 2  # Then one label a class is a start.
+    if np.sum(counts == 1) > max(counts.sum() / 2, 5) and not (is_mostly_unlabeled and len(counts) <= _MOST_LONE):
         raise ValueError(
             f"{subject} has {len(counts):,} different values in {counts.sum():,} rows, "
             f"so it does not hold classes. {remedy}{hint}"

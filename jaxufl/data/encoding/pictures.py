@@ -60,7 +60,7 @@ def read_pictures(pictures: Sequence[Picture], request: Request) -> Samples:
     for index in unbounded if gain else ():
         x[index] *= gain
     ids = np.array([picture.name for picture in pictures])
-    return Samples(x, ids=ids, notes=tuple(notes), origin=Origin(gain=gain))
+    return Samples(x, ids=ids, notes=tuple(notes), origin=Origin(gain=gain), pictures=np.array(pictures, object))
 
 
 def _brightest(planes: Sequence[np.ndarray]) -> float:
