@@ -16,7 +16,7 @@ from jaxufl.models.base import exact_matmul
 _GROUP = 32
 _QUERIES, _ROWS_A_CALL = 128, 1024
 # What a row without a label loses at each step of a random walk, and how hard a labelled row is held to its label.
-_LEAK, _HOLD = 0.001, 2.0
+_LEAK, _HOLD = 0.001, 0.7
 _ITERATIONS = 70
 
 
@@ -28,9 +28,9 @@ class Graph(NamedTuple):
 
 
 def neighbor_graph(points: np.ndarray, n_neighbors: int) -> Graph:
-    """An exact search. An edge of length d weighs exp(-4 d^2 / r^2), where r is its row's longest edge.
+    """An exact search. A row's edges weigh from 1 for the shortest down to exp(-2) for the longest, by squared length.
 
-    It weighs a quarter of that if it is not returned, which keeps a sparse class from being drawn into a dense one.
+    An edge that is not returned weighs a quarter, which keeps a sparse class from being drawn into a dense one.
     """
     n_rows, n_found = len(points), min(n_neighbors + 1, len(points))
     n_padded = -(-max(n_rows, _GROUP * n_found) // _ROWS_A_CALL) * _ROWS_A_CALL
@@ -46,7 +46,7 @@ def neighbor_graph(points: np.ndarray, n_neighbors: int) -> Graph:
     others = np.argsort(neighbors == np.arange(n_rows)[:, None], axis=1, kind="stable")[:, :-1]
     neighbors, squares = (np.take_along_axis(each, others, 1) for each in (neighbors, squares))
     is_mutual = (neighbors[neighbors] == np.arange(n_rows)[:, None, None]).any(2)
-    weights = np.exp(-4 * squares / (squares.max(1, keepdims=True) + 1e-12))
+    weights = np.exp(-2 * (squares - squares.min(1, keepdims=True)) / (np.ptp(squares, axis=1, keepdims=True) + 1e-12))
     return Graph(neighbors, np.where(is_mutual, weights, weights / 4))
 
 
@@ -94,7 +94,7 @@ def _spread(graph: Graph, labels: jax.Array, weights: jax.Array, n_classes: int)
     neighbors, edges = map(jnp.asarray, graph)
     roots = jnp.sqrt(edges.sum(1).at[neighbors].add(edges))[:, None]
     edges, constant = edges / roots / roots[neighbors, 0], roots / jnp.linalg.norm(roots)
-    hold = (_HOLD * weights * (labels >= 0))[:, None]
+    hold = (_HOLD * weights * (labels >= 0))[:, None] * jnp.square(roots).mean() / jnp.square(roots)
     indicators = jax.nn.one_hot(labels, n_classes)
     is_seen = indicators.max(0, keepdims=True)
 

@@ -12,7 +12,8 @@ def test_the_search_is_exact(rng, n_rows):
     graph = neighbor_graph(x, 8)
     assert np.mean(graph.neighbors == neighbors) > 0.999
     shares = [[1 if row in neighbors[other] else 0.25 for other in others] for row, others in enumerate(neighbors)]
-    np.testing.assert_allclose(graph.weights, shares * np.exp(-4 * (distances / distances[:, -1:]) ** 2), atol=1e-3)
+    excess = distances**2 - distances[:, :1] ** 2
+    np.testing.assert_allclose(graph.weights, shares * np.exp(-2 * excess / excess[:, -1:]), atol=1e-3)
 
 
 def test_a_copy_is_never_its_own_neighbour(rng):
@@ -31,7 +32,7 @@ def test_each_fold_is_the_dense_solution(rng):
     laplacian = 1.001 * np.diag(degrees) - edges - edges.T + np.outer(degrees, degrees) / degrees.sum()
 
     for found, given in zip(spread_labels(graph, labels, np.ones((200, 3)), 3).T, labels.T, strict=True):
-        hold, n_classes = 2 * degrees * (given >= 0), given.max() + 1
+        hold, n_classes = 0.7 * degrees.mean() * (given >= 0), given.max() + 1
         pull = hold[:, None] * (np.eye(n_classes)[given] - 1 / n_classes)
         assert np.mean(found == np.linalg.solve(laplacian + np.diag(hold), pull).argmax(1)) > 0.99
 
