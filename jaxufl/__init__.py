@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jaxufl.estimators import ELM as ELM
     from jaxufl.estimators import FDA as FDA
     from jaxufl.estimators import PCA as PCA
+    from jaxufl.estimators import PLS as PLS
     from jaxufl.estimators import RBM as RBM
     from jaxufl.estimators import ZCA as ZCA
     from jaxufl.estimators import Autoencoder as Autoencoder
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from jaxufl.estimators import KMeans as KMeans
     from jaxufl.estimators import LinearSVM as LinearSVM
     from jaxufl.estimators import PatchFeatures as PatchFeatures
+    from jaxufl.estimators import SignalFeatures as SignalFeatures
+    from jaxufl.estimators import Spectra as Spectra
     from jaxufl.estimators import StackedAutoencoder as StackedAutoencoder
     from jaxufl.estimators import Textures as Textures
     from jaxufl.estimators.learner import estimator_for as estimator_for
@@ -43,6 +46,7 @@ _EXPORTS = {
         "ELM",
         "FDA",
         "PCA",
+        "PLS",
         "RBM",
         "ZCA",
         "Autoencoder",
@@ -53,6 +57,8 @@ _EXPORTS = {
         "KMeans",
         "LinearSVM",
         "PatchFeatures",
+        "SignalFeatures",
+        "Spectra",
         "StackedAutoencoder",
         "Textures",
     ],

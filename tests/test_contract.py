@@ -31,8 +31,8 @@ OTHERS = {
     "patches": jaxufl.PatchFeatures(learner=jaxufl.KMeans(max_passes=4), patch=2, n_patches=200),
     "two_layers": jaxufl.PatchFeatures(learner=jaxufl.Dictionary(), patch=1, hidden=4, n_patches=200, whitening="zca"),
 }
-# These are made of the others, and need whole photographs. tests/estimators/test_photographs.py has their tests.
-COMPOSED = ("textures", "dinov2")
+# These are made of the others, and need whole photographs or spectra. They have tests of their own.
+COMPOSED = ("textures", "dinov2", "spectra")
 FIRST_STEPS = {name: each.steps[0] for name, each in METHODS.items() if len(each.steps) == 1 and name not in COMPOSED}
 FIRST_STEPS |= OTHERS
 FIRST_STEPS["fisher_sae"] = METHODS["fisher_sae"].steps[0]

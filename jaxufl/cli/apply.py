@@ -27,30 +27,60 @@ def define_transform_flags(out: str = "features.npy") -> flags.FlagValues:
 def define_predict_flags() -> flags.FlagValues:
     values = define_transform_flags("predictions.csv")
     flags.DEFINE_bool("probabilities", False, "Add a column of probabilities for each class.", values)
+    flags.DEFINE_float(
+        "interval",
+        None,
+        "In a regression, add bounds that hold this share of targets, such as 0.9.",
+        flag_values=values,
+    )
     return values
 
 
 def predict(values: flags.FlagValues) -> None:
     """Usage: jaxufl predict --model=runs/mine/model.npz --data=new.csv [--out=predictions.csv]
 
-    Writes a prediction for each row, in order, and prints the accuracy if the data has labels."""
+    Writes a prediction for each row, in order, and prints how good they are if the data has labels."""
     import pandas as pd
 
     from jaxufl.data import write_csv
 
     pipeline, batch, out = _open(values, (".csv",))
+    answer = _classes if pipeline.recipe.task is None else _numbers
+    columns, score = answer(values, pipeline, batch)
+    write_csv(pd.DataFrame(_ids(batch) | columns), out)
+    print(f"Wrote {len(batch.x):,} predictions to {out}.")
+    if score:
+        print(score)
+
+
+def _classes(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch") -> tuple[dict, str | None]:
+    if values.interval is not None:
+        raise ValueError("--interval is for a regression. For classes, pass --probabilities.")
     probabilities = pipeline.trained_classifier().probabilities(pipeline.features(batch.x))
-    predictions = pipeline.classes_[probabilities.argmax(1)]
-    columns = _ids(batch) | {"prediction": predictions}
+    columns = {"prediction": pipeline.classes_[probabilities.argmax(1)]}
     if values.probabilities:
-        columns |= {
-            f"probability_{name}": column for name, column in zip(pipeline.classes_, probabilities.T, strict=True)
-        }
-    write_csv(pd.DataFrame(columns), out)
-    print(f"Wrote {len(predictions):,} predictions to {out}.")
-    if batch.labels is not None:
-        correct = (predictions == batch.labels)[batch.is_labeled]
-        print(f"Accuracy on the {len(correct):,} labelled rows: {correct.mean():.2%}")
+        columns |= {f"probability_{name}": each for name, each in zip(pipeline.classes_, probabilities.T, strict=True)}
+    if batch.labels is None:
+        return columns, None
+    correct = (columns["prediction"] == batch.labels)[batch.is_labeled]
+    return columns, f"Accuracy on the {len(correct):,} labelled rows: {correct.mean():.2%}"
+
+
+def _numbers(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch") -> tuple[dict, str | None]:
+    if values.probabilities:
+        raise ValueError("A regression has no probabilities. Pass --interval=0.9 for a range.")
+    regressor = pipeline.trained_classifier()
+    columns = {"prediction": (predictions := regressor.predict(pipeline.features(batch.x)))}
+    if values.interval is not None:
+        reach = regressor.half_width(values.interval)
+        columns |= {"lower": predictions - reach, "upper": predictions + reach}
+    if batch.labels is None:
+        return columns, None
+    misses = abs(predictions - batch.labels)[batch.is_labeled]
+    return (
+        columns,
+        f"On the {len(misses):,} labelled rows: RMSE {(misses**2).mean() ** 0.5:.4g}, MAE {misses.mean():.4g}",
+    )
 
 
 def transform(values: flags.FlagValues) -> None:

@@ -25,7 +25,7 @@ def methods(_: flags.FlagValues, name: str | None = None) -> None:
     """Usage: jaxufl methods [NAME]
 
     Lists the methods with the settings that --set can change; with a name, explains that one."""
-    from jaxufl.estimators.patch_features import PatchFeatures
+    from jaxufl.estimators import PatchFeatures, SignalFeatures
     from jaxufl.sweeps.methods import METHODS, settings_of
     from jaxufl.sweeps.names import setting_text
     from jaxufl.sweeps.variants import named_methods
@@ -45,3 +45,4 @@ def methods(_: flags.FlagValues, name: str | None = None) -> None:
             print(f"\n{inspect.getdoc(step)}")
     if not name:
         show("\nWith --patch, also:", settings_of(PatchFeatures()))
+        show("With --patch on signals, instead:", settings_of(SignalFeatures()))

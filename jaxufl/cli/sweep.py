@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from jaxufl.cli import parsing, script, users_models
-from jaxufl.probes import PROBES
+from jaxufl.probes import NAMES
 from jaxufl.sweeps.options import SPLITS, SweepOptions
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ _TEXTS = {
     "out": "The folder for results; a run in it goes on. By default a new one.",
     "label": "The label column, or none; by default label, class, target, y or the last.",
     "group": "A column whose rows stay on one side of every split, or none; by default an id that repeats.",
+    "task": "classification or regression; by default, whichever the labels look like.",
+    "input": "table, signal or image; by default, whichever the rows look like.",
     "metric": "accuracy, balanced_accuracy, f1_macro or any scikit-learn scorer; by default suits the class sizes.",
     "image_shape": "HEIGHTxWIDTH[xCHANNELS]: makes each row an image.",
     "memory_limit": "Such as 4GB; by default most of what is free. Larger arrays go to disk.",
@@ -31,7 +33,7 @@ _TEXTS = {
 _LISTS = {
     "methods": "See `jaxufl methods`, or give a name from a report. Without this and --ks, the sweep plans itself.",
     "ks": "Numbers of features: 10,20,50 or an inclusive 10:150:10.",
-    "patch": "The side of a patch, or a list; makes the methods convolutional.",
+    "patch": "A patch's side or a window's length, or a list; makes the methods convolutional.",
     "c": "The values of the SVM's C to choose among.",
     "classes": "The classes to keep.",
     "ignore_columns": "Columns to leave out.",
@@ -69,7 +71,7 @@ def define_flags() -> flags.FlagValues:
     flags.DEFINE_multi_string("unlabeled", None, "More rows to learn features from; may be repeated.", values)
     flags.DEFINE_multi_string("set", [], "[METHOD.]NAME=VALUE[,VALUE...]: a setting; a list makes variants.", values)
     flags.DEFINE_enum(
-        "classifier", None, list(PROBES), "What scores the features; by default an SVM that suits the size.", values
+        "classifier", None, NAMES, "What scores the features; by default an SVM that suits the size.", values
     )
     users_models.define_flag(values)
     flags.DEFINE_enum(

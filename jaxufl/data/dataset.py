@@ -18,8 +18,9 @@ class Dataset:
     """Training, unlabelled and test rows together.
 
     Attributes:
-        x: A table (n, d), with NaN for missing cells, or images (n, height, width, channels).
-        y: Each row's index into `classes`, or -1 if it has no label.
+        x: A table (n, d), with NaN for missing cells; signals (n, length, channels); or
+            images (n, height, width, channels).
+        y: Each row's index into `classes`, or -1 if it has no label. In a regression, its band of `targets`.
         classes: The user's own label values, sorted.
         is_test: Which rows form the data's own test part, if it has one.
         groups: A code for each row; rows with one code stay on one side of every split.
@@ -30,6 +31,7 @@ class Dataset:
         description: What was read: the input, the label, the rows, the groups and the columns, a line for each.
         sources: The files and folders that were read.
         group_is_guess: Whether `groups` comes from an id column that the user did not name as the group.
+        targets: In a regression, each row's number, or NaN. There are then no `classes`.
         pictures: Each row's image file, if every row came from one.
     """
 
@@ -47,11 +49,12 @@ class Dataset:
     sources: tuple[Path, ...] = ()
     group_is_guess: bool = False
     pictures: np.ndarray | None = None
+    targets: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | slice) -> Dataset:
         """The data set of these rows alone, with the same classes."""
         kept = np.arange(len(self.x))[rows]
-        per_row = {name: getattr(self, name) for name in ("y", "is_test", "groups", "ids", "pictures")}
+        per_row = {name: getattr(self, name) for name in ("y", "is_test", "groups", "ids", "pictures", "targets")}
         return replace(
             self,
             x=blocks.take(self.x, kept),
@@ -77,7 +80,13 @@ class Dataset:
     def fingerprint(self) -> str:
         """A hash of everything that decides a score or a prediction."""
         digest = hashlib.sha256()
-        for array in (self.x, self.y, self.classes, self.is_test, self.groups):
+        for array in (
+            self.x,
+            self.y if self.targets is None else self.targets,
+            self.classes,
+            self.is_test,
+            self.groups,
+        ):
             digest.update(repr(None if array is None else (array.dtype.str, array.shape)).encode())
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)

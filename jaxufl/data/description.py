@@ -25,6 +25,8 @@ def _input_line(dataset: Dataset, origin: Origin) -> str:
     n_rows, *shape = dataset.x.shape
     if len(shape) == 1:
         content = f"{counted(n_rows, 'row')} of {counted(shape[0], 'feature')}"
+    elif len(shape) == 2:
+        content = f"{counted(n_rows, 'signal')} of {counted(shape[0], 'step')} in {counted(shape[1], 'channel')}"
     else:
         colour = {1: "grey", 3: "in colour"}.get(shape[2], f"with {shape[2]} channels")
         content = f"{counted(n_rows, 'image')} of {shape[1]}x{shape[0]} pixels, {colour}"
@@ -32,6 +34,11 @@ def _input_line(dataset: Dataset, origin: Origin) -> str:
 
 
 def _label_line(dataset: Dataset, origin: Origin) -> str:
+    start, is_guess = f"Label: {origin.label or 'as given'}", origin.task is None
+    if dataset.targets is not None:
+        known = dataset.targets[dataset.y >= 0]
+        undo = " --task=classification takes these whole numbers as classes." * (is_guess and not (known % 1).any())
+        return f"{start}, a quantity from {known.min():g} to {known.max():g}, so this is a regression.{undo}"
     if not len(dataset.classes):
         return "Label: none."
     counts = np.bincount(dataset.y[dataset.y >= 0], minlength=len(dataset.classes))
@@ -40,7 +47,9 @@ def _label_line(dataset: Dataset, origin: Origin) -> str:
     if len(rest := np.delete(counts, shown)):
         sizes = f"{rest.min():,} to {rest.max():,} rows" if np.ptp(rest) else counted(rest[0], "row")
         classes += f" and {len(rest):,} more of {sizes} each"
-    return f"Label: {origin.label or 'as given'}, with {len(counts):,} classes: {classes}."
+    could_be_either = is_guess and dataset.classes.dtype.kind in "iuf" and len(counts) > 3 and dataset.x.ndim < 4
+    undo = " --task=regression takes these numbers as a quantity." * could_be_either
+    return f"{start}, with {len(counts):,} classes: {classes}.{undo}"
 
 
 def _rows_line(dataset: Dataset) -> str:

@@ -31,6 +31,7 @@ def find_near_copies(x: np.ndarray, rows: np.ndarray, is_test: np.ndarray | None
     """
     if len(rows) < 4:
         return rows
+    x = x.reshape(len(x), -1) if x.ndim == 3 else x
     parts = [np.arange(len(rows))] if is_test is None else [np.flatnonzero(is_test[rows] == side) for side in (0, 1)]
     probes = np.concatenate([part[sample_rows(len(part), _PROBED_ROWS // len(parts))] for part in parts])
     sketch = _sketch(x, rows)

@@ -158,11 +158,17 @@ def as_numbers(values: Any) -> np.ndarray:
     return x if x.dtype == dtype or not x.ndim else blocks.contiguous(x, dtype)
 
 
-def blank_out(x: np.ndarray, missing_values: Sequence[str], names: Sequence[str]) -> np.ndarray:
-    """A table with NaN for its `missing_values`; infinite values are refused under their column's name."""
+def with_gaps(x: np.ndarray, missing_values: Sequence[str]) -> np.ndarray:
+    """`x` with NaN for its `missing_values`."""
     codes = [value for text in missing_values if (value := parse(text, ".")) is not None]
     if codes and blocks.any_rows(lambda rows: np.isin(rows, codes), x).any():
-        x = blocks.mapped(lambda rows: np.where(np.isin(rows, codes), np.nan, rows), x)
+        return blocks.mapped(lambda rows: np.where(np.isin(rows, codes), np.nan, rows), x)
+    return x
+
+
+def blank_out(x: np.ndarray, missing_values: Sequence[str], names: Sequence[str]) -> np.ndarray:
+    """A table `with_gaps`; infinite values are refused under their column's name."""
+    x = with_gaps(x, missing_values)
     if x.dtype.kind == "f" and (is_infinite := blocks.any_rows(np.isinf, x)).any():
         row = is_infinite.argmax()
         column = np.isinf(x[row]).argmax()

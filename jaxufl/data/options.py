@@ -9,6 +9,7 @@ from typing import Any
 NO_LABEL = NO_GROUP = "none"
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 ID_NAMES = ("id", "index", "idx", "row", "no", "no.", "nr", "#", "uuid")
+TASKS, INPUTS = ("classification", "regression"), ("table", "signal", "image")
 TRANSPOSE_HINT = "If each column is a sample, pass --transpose."
 
 
@@ -31,6 +32,8 @@ class ReadOptions:
         transpose: Whether the file has a column for each sample and a row for each feature.
         sheet: The sheet of a workbook; by default the visible one with the most filled cells.
         encoding: The encoding of a text file, such as "cp1252"; by default UTF-8.
+        task: Whether the labels are classes or a quantity; by default, whichever they look like.
+        input: Whether a row is a table's, a signal or an image; by default, whichever it looks like.
     """
 
     label: str | None = None
@@ -46,8 +49,17 @@ class ReadOptions:
     transpose: bool = False
     sheet: str | None = None
     encoding: str | None = None
+    task: str | None = None
+    input: str | None = None
 
     def __post_init__(self) -> None:
+        for name, allowed in (("task", TASKS), ("input", INPUTS)):
+            if getattr(self, name) not in (None, *allowed):
+                raise ValueError(f"--{name} must be {' or '.join(allowed)}, not {getattr(self, name)!r}.")
+        if self.task == "regression" and self.classes:
+            raise ValueError("--task=regression takes no --classes.")
+        if self.input not in (None, "image") and (self.image_shape or self.image_size):
+            raise ValueError(f"--input={self.input} takes neither --image_shape nor --image_size.")
         for name in ("ignore_columns", "missing_values", "classes", "keep_columns", "categorical"):
             object.__setattr__(self, name, tuple(map(str, _as_tuple(getattr(self, name)))))
         rows = _as_tuple(self.skip_rows)

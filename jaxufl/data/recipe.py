@@ -15,9 +15,9 @@ import numpy as np
 from jaxufl.compute import blocks
 from jaxufl.data import sources
 from jaxufl.data.coded import Coded
-from jaxufl.data.encoding import images, labels
+from jaxufl.data.encoding import images, labels, quantities, signals
 from jaxufl.data.layout import Layout, made_up_name
-from jaxufl.data.numbers import blank_out
+from jaxufl.data.numbers import blank_out, with_gaps
 from jaxufl.data.options import ReadOptions
 from jaxufl.data.ranges import Ranges
 from jaxufl.data.request import Request
@@ -25,7 +25,7 @@ from jaxufl.data.samples import Samples
 from jaxufl.data.text import counted, listing
 
 FILE_OPTIONS = ("encoding", "sheet", "skip_rows", "transpose")
-_LATER_FIELDS = (*FILE_OPTIONS, "skipped", "gain")
+_LATER_FIELDS = (*FILE_OPTIONS, "skipped", "gain", "task", "any_length")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Recipe:
     """The way from a user's input to rows of `Dataset.x`. Its fields are part of the model file's format.
 
     Attributes:
-        shape: The shape of one finished row: (d,) or (height, width, channels).
+        shape: The shape of one finished row: (d,), (length, channels) or (height, width, channels).
         layout: The roles of the columns, if the training input was a table with columns.
         source_shape: The shape of an image before resizing, which flat rows are folded into.
         column_major: Whether flat rows list their pixels column by column.
@@ -66,6 +66,8 @@ class Recipe:
         encoding, sheet, skip_rows, transpose: The `ReadOptions` with which the training file was read.
         skipped: Digests of the rows that `skip_rows` took from it. Later files lose only rows with that content.
         gain: The factor by which 32-bit images are scaled.
+        task: "regression" if the labels are a quantity.
+        any_length: Whether the training signals differed in length, so that later ones may too.
     """
 
     shape: tuple[int, ...]
@@ -83,10 +85,12 @@ class Recipe:
     transpose: bool = False
     skipped: tuple[str, ...] = ()
     gain: float | None = None
+    task: str | None = None
+    any_length: bool = False
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
-        """A name for each column of a table; none for images."""
+        """A name for each column of a table; none for signals and images."""
         if len(self.shape) > 1:
             return ()
         if self.layout:
@@ -139,17 +143,28 @@ class Recipe:
         return self._finished(sources.read(source, request).part(test=True))
 
     def labels_of(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The labels `y` as values of `classes`, and which rows have a label. The other rows' values are arbitrary."""
-        return labels.match(Coded.of(y), self.classes, self.unscored)
+        """The labels `y` as values of `classes`, and which rows have a label. The other rows' values are arbitrary.
+
+        In a regression they are numbers, with NaN for none.
+        """
+        return self._matched(Coded.of(y))
+
+    def _matched(self, given: Coded) -> tuple[np.ndarray, np.ndarray]:
+        if self.task is None:
+            return labels.match(given, self.classes, self.unscored)
+        targets = quantities.to_numbers(given, self._options)
+        return targets, ~np.isnan(targets)
 
     def _finished(self, samples: Samples) -> Batch:
         x = self.conform(samples)
         filled = self.fill(x)
         notes = (*samples.notes, *(() if filled is x else self._gap_notes(x)))
         batch = Batch(filled, None, None, samples.ids, notes, samples.origin.paths)
-        if not (samples.labels and self.classes):
+        if not (samples.labels and (self.classes or self.task)):
             return batch
-        values, is_labeled = labels.match(samples.labels, self.classes, self.unscored)
+        values, is_labeled = self._matched(samples.labels)
+        if self.task:
+            return replace(batch, labels=values, is_labeled=is_labeled) if is_labeled.any() else batch
         present = set(values[is_labeled].tolist())
         if unknown := sorted(present - set(self.classes), key=str):
             batch = replace(batch, notes=(*notes, f"The labels {listing(unknown)} are not among the model's classes."))
@@ -177,11 +192,13 @@ class Recipe:
 
     @cached_property
     def _options(self) -> ReadOptions:
-        return ReadOptions(**{name: getattr(self, name) for name in ("label", "missing_values", *FILE_OPTIONS)})
+        return ReadOptions(**{name: getattr(self, name) for name in ("label", "missing_values", "task", *FILE_OPTIONS)})
 
     def conform(self, samples: Samples) -> np.ndarray:
         """The samples' rows in this recipe's shape, their missing cells still NaN."""
         x, column_major = samples.x, samples.column_major or self.column_major
+        if len(self.shape) == 2:
+            return signals.conform(with_gaps(x, self.missing_values), self.shape, self.any_length)
         if self.source_shape is None:
             if x[0].size != self.shape[0]:
                 raise ValueError(f"The training rows had {self.shape[0]:,} features, but these have {x[0].size:,}.")

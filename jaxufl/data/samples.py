@@ -28,6 +28,7 @@ class Origin:
         unusual_label: A manifest's label column, if later manifests could not find it without being told.
         skipped: Digests of the rows that the user asked to skip.
         gain: The factor by which 32-bit images were scaled, if there were any.
+        input, task: What the source itself says that its rows and labels are, as in `ReadOptions`.
     """
 
     kind: str = "an array"
@@ -39,6 +40,8 @@ class Origin:
     unusual_label: str | None = None
     skipped: tuple[str, ...] = ()
     gain: float | None = None
+    input: str | None = None
+    task: str | None = None
 
 
 @dataclass(frozen=True)

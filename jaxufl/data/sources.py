@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxufl.data import named
 from jaxufl.data.coded import Coded
+from jaxufl.data.encoding import signals
 from jaxufl.data.layout import is_made_up
 from jaxufl.data.numbers import as_numbers
 from jaxufl.data.options import NO_GROUP, NO_LABEL
@@ -39,6 +40,8 @@ def from_memory(values: Any, request: Request, y: Any = None) -> Samples:
     """Take a DataFrame, one of its rows, a table of numbers or an array of images, and its labels if it has any."""
     request.refuse_options("data in memory", obeyed=("transpose",))
     labels = None if y is None else Coded.of(y)
+    if _is_ragged(values):
+        return Samples(signals.padded(list(map(as_numbers, values))), labels).described(input="signal")
     if _is_named_row(values, request):
         values = values.to_frame().T.infer_objects()
     elif request.options.transpose:
@@ -86,6 +89,14 @@ def _transposed(values: Any, request: Request) -> Any:
     return (values.set_index(values.columns[0]) if has_names else values).T.infer_objects()
 
 
+def _is_ragged(values: Any) -> bool:
+    """Whether this is a list of series that differ in length."""
+    are_arrays = isinstance(values, list) and all(
+        isinstance(each, np.ndarray) and each.ndim in (1, 2) for each in values
+    )
+    return are_arrays and len({each.shape[:-1] for each in values}) == 1 < len({each.shape for each in values})
+
+
 def _is_named_row(values: Any, request: Request) -> bool:
     """Whether this is one row of a DataFrame, such as `frame.iloc[0]`, whose index holds the columns' names."""
     if not (request.layout and request.layout.has_names and hasattr(values, "to_frame")):
@@ -115,4 +126,6 @@ def _is_one_row(x: np.ndarray, request: Request) -> bool:
     shapes = [shape for shape in (request.shape, request.source_shape) if shape]
     if not shapes or x.shape[1:] == (request.n_values,):
         return False
+    if len(shapes[0]) == 2:  # A signal comes as (length,) or (channels, length).
+        return x.ndim == 1 or (x.ndim == 2 and len(x) == shapes[0][1] > 1)
     return any(x.shape in (shape, shape[:2], (math.prod(shape),)) for shape in shapes)

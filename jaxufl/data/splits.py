@@ -12,7 +12,7 @@ from jaxufl.data.units import Units, ranks_within
 
 # A stray class has at most this many rows, and this share of a typical class's.
 _STRAY_ROWS, _STRAY_SHARE = 5, 0.1
-_MIN_NEW_TEST_ROWS = 10
+_MIN_NEW_TEST_ROWS, _MIN_TARGETS = 10, 10
 _MAX_LABELS_FOR_REPEATED_FOLDS, _FOLD_REPEATS = 60, 3
 _MAX_LABELS_FOR_FIVE_FOLDS = 2_000
 _MAX_LABELS_FOR_THREE_FOLDS = 10_000
@@ -70,7 +70,7 @@ def make_split(
         raise ValueError(f"--test_fraction must lie between 0 and 1, not {test_fraction}.")
     rng, y = np.random.default_rng(seed), dataset.y
     has_labels = bool(np.any(y >= 0))
-    strays = _stray_classes(y)
+    strays = _stray_classes(y) if dataset.targets is None else np.zeros(0, int)
     is_scorable = (y >= 0) & ~np.isin(y, strays) if has_labels else np.ones(len(y), bool)
     is_test = np.zeros(len(y), bool) if dataset.is_test is None else dataset.is_test
     candidates = np.flatnonzero(is_scorable & ~is_test)
@@ -96,11 +96,13 @@ def make_split(
         )
 
     if n_labeled is not None and has_labels:
+        if dataset.targets is not None and n_labeled < _MIN_TARGETS:
+            raise ValueError(f"In a regression, --n_labeled must be at least {_MIN_TARGETS}.")
         if n_labeled > len(labeled):
             notes.append(f"--n_labeled is {n_labeled:,}, but there are only {len(labeled):,} training labels.")
         labeled = labeled[_stratified_sample(y[labeled], n_labeled, rng)]
     folds = _validation_folds(labeled, is_scorable, y, units, rng) if validate and has_labels else ()
-    if has_labels:
+    if len(dataset.classes):
         notes += _coverage_notes(dataset, labeled, test, strays)
     is_related = len(np.unique(units.unit)) < len(y)
     return Split(learn, labeled, test, folds, held_out, tuple(notes), units.unit if is_related else None, strays)

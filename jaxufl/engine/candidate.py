@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxufl.probes.base import Probe
-from jaxufl.probes.classifier import Classifier
+from jaxufl.probes.base import Predictor, Probe
 from jaxufl.steps import Chain
 from jaxufl.tasks.rows import Row
 
@@ -39,9 +38,9 @@ class Candidate:
 
 
 class Outcome(NamedTuple):
-    """A candidate's row and, unless it failed, what was fitted. `predictions` are class codes of the test rows."""
+    """A candidate's row and, unless it failed, what was fitted. `predictions` are the test rows' codes or numbers."""
 
     row: Row
     step: Chain | None = None
-    classifier: Classifier | None = None
+    classifier: Predictor | None = None
     predictions: np.ndarray | None = None

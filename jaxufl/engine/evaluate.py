@@ -16,7 +16,7 @@ from jaxufl.compute.groups import grouped
 from jaxufl.compute.widths import padded_width
 from jaxufl.engine import costs
 from jaxufl.engine.candidate import Candidate, Outcome
-from jaxufl.engine.graph import Fold, Graph, Node, is_nested, one_hot
+from jaxufl.engine.graph import Fold, Graph, Node, as_targets, is_nested
 from jaxufl.models.failures import Diverged, Refused
 from jaxufl.probes.base import Probe
 from jaxufl.steps import Chain
@@ -143,7 +143,7 @@ def _folds(trial: Trial) -> Sequence[Fold | None]:
     """Each validation fold's training rows, and then all the labelled rows."""
     y, n_classes = trial.y_labeled, len(trial.dataset.classes)
     subsets = [*(train for train, _ in trial.split.folds), np.arange(len(y))]
-    return [Fold(index, rows, one_hot(y[rows], n_classes)) for index, rows in enumerate(subsets)]
+    return [Fold(index, rows, as_targets(y[rows], n_classes)) for index, rows in enumerate(subsets)]
 
 
 def _score(

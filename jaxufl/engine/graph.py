@@ -29,7 +29,7 @@ _HELD_VALUES = 1 << 26
 
 
 class Fold(NamedTuple):
-    """The positions among the labelled rows whose labels may be read, and those labels, one-hot."""
+    """The positions among the labelled rows whose labels may be read, and those labels `as_targets`."""
 
     name: Hashable
     rows: np.ndarray
@@ -158,14 +158,23 @@ def fit_alone(
     Args:
         steps: the steps, which share whatever work they can.
         x: the rows to learn from.
-        y: each row's class, counted from 0, or -1 for a row without one.
+        y: each row's class, counted from 0, with -1 for none; or its quantity as a float, with NaN for none.
         seed: seeds every step.
     """
-    rows = np.zeros(0, int) if y is None else np.flatnonzero(y >= 0)
-    fold = None if y is None else Fold("all", np.arange(len(rows)), one_hot(y[rows]))
+    rows = np.zeros(0, int) if y is None else np.flatnonzero(is_labeled(y))
+    fold = None if y is None else Fold("all", np.arange(len(rows)), as_targets(y[rows]))
     root = Node.root("input", {"learn": x, "labeled": take(x, rows)})
     with caching_features():
         return Graph(seed).fit(steps, root, fold)
+
+
+def is_labeled(y: np.ndarray) -> np.ndarray:
+    return ~np.isnan(y) if y.dtype.kind == "f" else y >= 0
+
+
+def as_targets(y: np.ndarray, n_classes: int | None = None) -> np.ndarray:
+    """Class codes as one-hot rows, and a quantity as one column."""
+    return y[:, None] if y.dtype.kind == "f" else one_hot(y, n_classes)
 
 
 def one_hot(codes: np.ndarray, n_classes: int | None = None) -> np.ndarray:

@@ -71,18 +71,23 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Args:
             X: a table, or images.
-            y: each row's class. Only the models that use labels read it.
+            y: each row's class or, for PLS, its target. Only the models that use labels read it.
         """
         step, k, codes = self.to_step(), self.own_k, None
-        X, image_shape = _as_table(X)
+        X, image_shape = as_table(X)
         if step.reads_labels:
             X, y = validate_data(self, X, y, dtype="numeric")
-            check_classification_targets(y)
-            codes = np.unique(y, return_inverse=True)[1]
+            if y.dtype.kind in "iuf" and not step.needs_classes:
+                codes = y.astype(np.float64)
+            else:
+                check_classification_targets(y)
+                codes = np.unique(y, return_inverse=True)[1]
         else:
             X = validate_data(self, X, dtype="numeric")
         x = self._shaped(X, image_shape)
-        limit = step.cost(x.shape, Labels(len(x), 0 if codes is None else codes.max() + 1)).most_k
+        limit = step.cost(
+            x.shape, Labels(len(x), codes.max() + 1 if codes is not None and step.needs_classes else 0)
+        ).most_k
         if k is not None and not (isinstance(k, numbers.Integral) and 1 <= k <= (limit or k)):
             raise ValueError(
                 f"n_components must be a whole number from 1{f' to {limit}' if limit else ''} for this data "
@@ -175,7 +180,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _validated(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        table, shape = _as_table(X)
+        table, shape = as_table(X)
         if shape is not None and len(self.input_shape_) > 1 and shape != self.input_shape_:
             raise ValueError(f"X has images of shape {shape}, but the model learned from {self.input_shape_}.")
         return validate_data(self, table, reset=False, dtype="numeric").reshape(-1, *self.input_shape_)
@@ -193,8 +198,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Learn(self.to_model()).reads_labels
 
 
-class OnImages(Learner):
-    """An estimator that is made of several steps and needs images. It may hold a `learner`, whose K is its own."""
+class Composite(Learner):
+    """An estimator that is made of several steps. It may hold a `learner`, whose K is its own."""
 
     @property
     def own_k(self) -> int | None:
@@ -218,6 +223,8 @@ class OnImages(Learner):
     def _reads_labels(self) -> bool:
         return False
 
+
+class OnImages(Composite):
     def _shaped(self, table: np.ndarray, image_shape: tuple[int, ...] | None) -> np.ndarray:
         shape = image_shape or self._settings.image_shape
         if shape is None:
@@ -295,7 +302,7 @@ def _constructor(model_class: type[Model]) -> Any:
     return __init__
 
 
-def _as_table(X: Any) -> tuple[Any, tuple[int, ...] | None]:
+def as_table(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     """X as the table that scikit-learn validates, and (height, width, channels) if it held images."""
     if not hasattr(X, "shape"):
         X = np.asarray(X)

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from jaxufl.estimators.learner import Learner, RandomState
-from jaxufl.models import fisher, pca, raw, whitening
+from jaxufl.models import fisher, pca, pls, raw, whitening
 from jaxufl.models.base import ScalingKind
 
 
@@ -154,6 +154,37 @@ class FDA(Learner):
         scaling: ScalingKind = "auto",
         shrinkage: float | None = None,
         orthogonal: bool = False,
+        random_state: RandomState = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class PLS(Learner):
+    """Partial least squares: K uncorrelated directions, each of the greatest covariance with the target that is left.
+
+    A `y` of numbers is a quantity, and any other is classes. `components_` holds the loadings.
+
+    Args:
+        n_components: K, at most 64; by default 2.
+        scaling: how the input is scaled: "auto", "standard", "range", "center" or "none".
+        random_state: unused, since the fit is exact. A sweep sets it on every estimator.
+
+    Example:
+        >>> from sklearn.datasets import load_diabetes
+        >>> PLS(3).fit_transform(*load_diabetes(return_X_y=True)).shape
+        (442, 3)
+
+    Source:
+        Wold, Sjöström and Eriksson, PLS-Regression: A Basic Tool of Chemometrics, 2001.
+    """
+
+    model_class = pls.PLS
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        scaling: ScalingKind = "auto",
         random_state: RandomState = 0,
     ) -> None:
         self._keep(locals())

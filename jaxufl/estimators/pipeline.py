@@ -8,16 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, TransformerTags
+from sklearn.metrics import r2_score
+from sklearn.utils import RegressorTags, Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from jaxufl.compute.blocks import concatenate, flat, sample_rows, take
 from jaxufl.data import Batch, Recipe
 from jaxufl.data.text import expanded
-from jaxufl.engine.graph import fit_alone
+from jaxufl.engine.graph import fit_alone, is_labeled
 from jaxufl.estimators.learner import fitted_step, fitted_transformers, step_of
-from jaxufl.probes.base import Trainer
-from jaxufl.probes.classifier import Classifier
+from jaxufl.probes.base import Predictor, RegressionTrainer, Trainer
+from jaxufl.probes.regressor import Regressor
 from jaxufl.steps import Chain
 from jaxufl.steps.frozen import caching_features
 
@@ -44,9 +45,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         True
     """
 
-    def __init__(
-        self, recipe: Recipe, steps: Sequence[Any], classifier: Classifier | None, classes: np.ndarray
-    ) -> None:
+    def __init__(self, recipe: Recipe, steps: Sequence[Any], classifier: Predictor | None, classes: np.ndarray) -> None:
         self.recipe, self.steps, self.classifier, self.classes = recipe, steps, classifier, classes
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -57,17 +56,13 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             y: their labels. A row without one trains only the features.
         """
         x = self.recipe.unfilled(X)
-        recipe, codes, classes = self.recipe.fitted(x), None, self.classes
-        x, seed = recipe.fill(x), getattr(self.steps[0], "random_state", None) or 0
-        if self.classifier is not None:
-            labels, is_labeled = self._labels(y, len(x))
-            classes, codes = np.unique(labels[is_labeled]), np.full(len(x), -1)
-            codes[is_labeled] = np.searchsorted(classes, labels[is_labeled])
+        recipe, seed = self.recipe.fitted(x), getattr(self.steps[0], "random_state", None) or 0
+        x, (classes, y) = recipe.fill(x), (self.classes, None) if self.classifier is None else self._coded(y, len(x))
         with caching_features():
-            ((chain, _),) = fit_alone([Chain(*map(step_of, self.steps))], x, codes, seed)
+            ((chain, _),) = fit_alone([Chain(*map(step_of, self.steps))], x, y, seed)
             assert isinstance(chain, Chain)
-            if self.classifier is not None and codes is not None:
-                self.classifier = _trained_again(self.classifier, chain, x, codes)
+            if self.classifier is not None and y is not None:
+                self.classifier = _trained_again(self.classifier, chain, x, y)
         self.recipe, self.classes = dataclasses.replace(recipe, classes=tuple(classes.tolist())), classes
         self.steps = fitted_transformers(self.steps, chain, x.shape[1:], seed)
         return self
@@ -90,7 +85,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         return self.trained_classifier().probabilities(self.transform(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`.
+        """The accuracy of `predict` or, in a regression, its R².
 
         Args:
             X: the rows.
@@ -98,15 +93,15 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             sample_weight: each row's weight.
         """
         predictions = self.predict(X)
-        labels, is_labeled = self._labels(y, len(predictions))
-        weights = is_labeled * (1 if sample_weight is None else np.asarray(sample_weight))
-        return float(np.average(predictions == labels, weights=weights))
+        labels, has_label = self._labels(y, len(predictions))
+        weights = np.broadcast_to(1 if sample_weight is None else np.asarray(sample_weight), len(labels))
+        return self._measured(labels[has_label], predictions[has_label], weights[has_label])
 
     def features(self, x: np.ndarray) -> np.ndarray:
         """`transform` for rows `x` that have been through the recipe."""
         return flat(Chain(*map(fitted_step, self.steps)).transform(x)[:])[:]
 
-    def trained_classifier(self) -> Classifier:
+    def trained_classifier(self) -> Any:
         if self.classifier is None:
             raise ValueError("This model was learned without labels, so it can transform but not predict.")
         return self.classifier
@@ -114,6 +109,16 @@ class Pipeline(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         return self.classes
+
+    def _measured(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> float:
+        return float(np.average(predictions == labels, weights=weights))
+
+    def _coded(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The classes among the labels `y`, and those labels as `fit_alone` takes them."""
+        labels, has_label = self._labels(y, n_rows)
+        classes, codes = np.unique(labels[has_label]), np.full(n_rows, -1)
+        codes[has_label] = np.searchsorted(classes, labels[has_label])
+        return classes, codes
 
     def _batches(self, X: Any) -> list[Batch]:
         if isinstance(X, str | os.PathLike):
@@ -125,10 +130,10 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         return [self.recipe.batch(X)]
 
     def _labels(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        labels, is_labeled = self.recipe.labels_of([] if y is None else y)
-        if len(labels) != n_rows or not is_labeled.any():
-            raise ValueError(f"X has {n_rows:,} rows, but y has {is_labeled.sum():,} labels in {len(labels):,} rows.")
-        return labels, is_labeled
+        labels, has_label = self.recipe.labels_of([] if y is None else y)
+        if len(labels) != n_rows or not has_label.any():
+            raise ValueError(f"X has {n_rows:,} rows, but y has {has_label.sum():,} labels in {len(labels):,} rows.")
+        return labels, has_label
 
     def __sklearn_is_fitted__(self) -> bool:
         """A clone keeps the settings, and its transformers are not fitted."""
@@ -140,7 +145,8 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         return tags
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        ending = "" if self.classifier is None else f" -> {self.classifier.probe.name} over {len(self.classes)} classes"
+        ending = "" if self.classifier is None else f" -> {self.classifier.probe.name}"
+        ending += f" over {len(self.classes)} classes" if len(self.classes) else ""
         return f"Pipeline({' -> '.join(map(repr, self.steps))}{ending})"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
@@ -148,11 +154,53 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         return {"text/plain": repr(self)}
 
 
-def _trained_again(old: Classifier, chain: Chain, x: np.ndarray, codes: np.ndarray) -> Classifier:
-    """`codes` is -1 for a row without a label."""
-    features, others = flat(chain.transform(take(x, codes >= 0))[:])[:], np.flatnonzero(codes < 0)
+class RegressionPipeline(Pipeline):
+    """The model that a sweep chose for a quantity, as a scikit-learn regressor. Its `classifier` is a `Regressor`."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted target of each row of `X`."""
+        return self.trained_classifier().predict(self.transform(X))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """A conformal interval for each row's target, from the errors on validation rows, as (rows, 2).
+
+        Args:
+            X: the rows.
+            coverage: the share of new rows, drawn like the training rows, whose target it is to hold.
+        """
+        return self.predict(X)[:, None] + self.trained_classifier().half_width(coverage) * np.array([[-1, 1]])
+
+    @property
+    def predict_proba(self) -> Any:
+        raise AttributeError("A regression has no probabilities. Use predict_interval.")
+
+    @property
+    def classes_(self) -> np.ndarray:
+        raise AttributeError("A regression has no classes.")
+
+    def _measured(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> float:
+        return float(r2_score(labels, predictions, sample_weight=weights))
+
+    def _coded(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.classes, self._labels(y, n_rows)[0]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "regressor", None, RegressorTags()
+        return tags
+
+
+def pipeline_of(recipe: Recipe, steps: Sequence[Any], classifier: Predictor | None, classes: np.ndarray) -> Pipeline:
+    """A `Pipeline` of the kind that suits the trained probe."""
+    return (RegressionPipeline if isinstance(classifier, Regressor) else Pipeline)(recipe, steps, classifier, classes)
+
+
+def _trained_again(old: Any, chain: Chain, x: np.ndarray, y: np.ndarray) -> Predictor:
+    """`y` is as `fit_alone` takes it."""
+    has_label = is_labeled(y)
+    features, others, y = flat(chain.transform(take(x, has_label))[:])[:], np.flatnonzero(~has_label), y[has_label]
     if len(others := others[sample_rows(len(others), old.probe.most_unlabeled(features.shape[1]))]):
         features = concatenate([features, flat(chain.transform(x[others])[:])[:]])
-    y = codes[codes >= 0]
-    trained = Trainer(old.probe, features, y, y.max() + 1).fit(np.arange(len(y)), old.setting)
-    return dataclasses.replace(trained, sharpness=old.sharpness)
+    is_quantity = isinstance(old, Regressor)
+    trainer = RegressionTrainer(old.probe, features, y) if is_quantity else Trainer(old.probe, features, y, y.max() + 1)
+    return old.with_rule_of(trainer.fit(np.arange(len(y)), old.setting))

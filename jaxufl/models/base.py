@@ -67,6 +67,11 @@ class Model(struct.PyTreeNode):
         return False
 
     @property
+    def needs_classes(self) -> bool:
+        """Whether the labels that it reads must be classes. If not, `targets` may be a quantity, in one column."""
+        return self.needs_labels or self.refines
+
+    @property
     def nested(self) -> bool:
         """Whether the features at a smaller K are the first units of those at a larger one."""
         return False

@@ -1,6 +1,6 @@
-"""Probes: the classifiers that features are scored with. A new one is a file here and a row in this table.
+"""Probes: the classifiers and regressors that features are scored with. A new one is a file and a row in a table.
 
-Flags are checked against the table, so it imports nothing until a probe is asked for.
+Flags are checked against the tables, so nothing is imported until a probe is asked for.
 """
 
 import importlib
@@ -19,8 +19,18 @@ PROBES = {
     "logistic": "logistic.Logistic",
     "knn": "knn.NearestNeighbors",
 }
+REGRESSION_PROBES = {
+    "ridge": "regression.RidgeRegression",
+    "svr": "regression.LinearSVR",
+    "rbf": "regression.RBFSVR",
+    "kernel_ridge": "regression.KernelRidgeRegression",
+}
+NAMES = list(PROBES | REGRESSION_PROBES)
 
 
-def probe_class(name: str) -> "type[Probe]":
-    module, _, attribute = PROBES[name].partition(".")
+def probe_class(name: str, task: str = "classification") -> "type[Probe]":
+    table = REGRESSION_PROBES if task == "regression" else PROBES
+    if name not in table:
+        raise ValueError(f"This is a {task}, so --classifier must be one of {', '.join(table)}, not {name}.")
+    module, _, attribute = table[name].partition(".")
     return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)

@@ -13,16 +13,19 @@ from jaxufl.compute.blocks import mapped
 from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.scaling import Scaling, column_moments, feature_tails, scaled
 from jaxufl.models.failures import Refused
+from jaxufl.models.svm import one_against_rest
 from jaxufl.probes.classifier import Classifier, Rule
+from jaxufl.probes.regressor import Regressor
 
 Setting = Mapping[str, Any]
+Predictor = Classifier | Regressor
 FeatureScaling = Literal["shared", "columns", "coates", "none"]
 
 FLOPS_A_SECOND = 1.2e11  # Of two ordinary CPU cores.
 
 
 class Problem(NamedTuple):
-    """Features, and a class code for each of the first `len(y)` rows. Any further rows have no label.
+    """Features, and a class code or a target for each of the first `len(y)` rows. Any further rows have no label.
 
     `scaling` is not yet applied, so that large features need no copy.
     """
@@ -34,9 +37,14 @@ class Problem(NamedTuple):
     def scaled(self) -> np.ndarray:
         return (self.features - self.scaling.offset) / self.scaling.scale
 
+    def targets(self, subset: "Subset") -> np.ndarray:
+        """What least squares aims at, as (outputs, rows): a sign for each class, or the standardised quantity."""
+        y = self.y[subset.rows]
+        return one_against_rest(y, subset.codes) if len(subset.codes) else (y[None] - y.mean()) / (y.std() or 1)
+
 
 class Subset(NamedTuple):
-    """The rows of one fit, sorted by class, with their weights and the classes among them."""
+    """The rows of one fit, sorted by class, with their weights and the classes among them, if there are classes."""
 
     rows: np.ndarray
     weights: np.ndarray
@@ -68,13 +76,15 @@ class Probe:
 
     name: ClassVar[str]
     default_cs: ClassVar[tuple[float, ...]]
+    gammas: ClassVar[tuple[float, ...]] = ()  # Of an RBF kernel, if it has one.
     # Beyond these sizes the probe is too slow to be a default.
     most_rows: ClassVar[float] = math.inf
     most_classes: ClassVar[float] = math.inf
 
     def grid(self) -> list[list[Setting]]:
         """Paths of settings, each from the cheapest on. A fit may start from the one before it on its path."""
-        return [[{"c": c} for c in sorted(self.cs or self.default_cs)]]
+        path = [{"c": c} for c in sorted(self.cs or self.default_cs)]
+        return [[setting | {"gamma": gamma} for setting in path] for gamma in self.gammas] or [[*path]]
 
     def most_unlabeled(self, width: int) -> int:
         """How many rows without a label it learns from, where there are that many with features of this width."""
@@ -155,6 +165,21 @@ class Trainer:
             weights[is_scored] = compute_sample_weight("balanced", y[rows[is_scored]])
             weights[~is_scored] = weights.min()
         return Subset(rows, weights, codes)
+
+
+class RegressionTrainer(Trainer):
+    """A `Trainer` whose `y` is a quantity. Its fits are `Regressor`s, and start from nothing."""
+
+    def __init__(self, probe: Probe, features: np.ndarray, y: np.ndarray, scaling: Scaling | None = None) -> None:
+        super().__init__(probe, features, y, 0, (), scaling)
+
+    def fit_folds(self, folds: Sequence[np.ndarray], setting: Setting, starts: Sequence[Any]) -> list[Any]:
+        y, subsets = self.problem.y, [Subset(rows, np.ones(len(rows)), np.zeros(0, int)) for rows in folds]
+        rules = self.probe.fit_folds(self.problem, self._shared, subsets, setting, [None] * len(folds))
+        return [
+            Regressor(self.scaling, rule, y[rows].mean(), y[rows].std(), self.probe, setting)
+            for rule, rows in zip(rules, folds, strict=True)
+        ]
 
 
 def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:

@@ -1,7 +1,7 @@
 """A trained probe as plain arrays: it predicts with matrix products, and is saved without pickle."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -78,11 +78,8 @@ class Classifier:
     def scores(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """(rows, n_classes), by default for all rows; each row's highest score is its predicted class."""
         scores = np.full((len(features if rows is None else rows), self.n_classes), _NEVER)
-        offset, scale, tails = self.scaling
-        for part in blocks((len(scores), max(features.shape[1], self.rule.floats_a_row)), _BLOCK_VALUES):
-            block = features[part if rows is None else rows[part]]
-            block = block if tails is None else tails.apply(block)
-            scores[part, self.codes] = self.rule.scores((block - offset) / scale)
+        for part, known in scores_in_blocks(self.rule, self.scaling, features, rows):
+            scores[part, self.codes] = known
         return scores
 
     def predict(self, features: np.ndarray) -> np.ndarray:
@@ -90,6 +87,21 @@ class Classifier:
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * self.scores(features), axis=1)
+
+    def with_rule_of(self, refitted: Self) -> Self:
+        """`refitted`, with what validation found for this one."""
+        return dataclasses.replace(refitted, sharpness=self.sharpness)
+
+
+def scores_in_blocks(
+    rule: Rule, scaling: Scaling, features: np.ndarray, rows: np.ndarray | None
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """The rule's scores for these rows or for all, a block at a time, and where each block belongs among them."""
+    shape = len(features if rows is None else rows), max(features.shape[1], rule.floats_a_row)
+    for part in blocks(shape, _BLOCK_VALUES):
+        block = features[part if rows is None else rows[part]]
+        block = block if scaling.tails is None else scaling.tails.apply(block)
+        yield part, rule.scores((block - scaling.offset) / scaling.scale)
 
 
 def calibrate(scores: np.ndarray, y: np.ndarray) -> tuple[float, float]:

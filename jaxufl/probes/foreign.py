@@ -1,10 +1,10 @@
-"""Any scikit-learn classifier as a probe. It keeps the settings that it came with."""
+"""Any scikit-learn classifier or regressor as a probe. It keeps the settings that it came with."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from jaxufl.probes.base import Probe, Problem, Setting, Subset
@@ -16,7 +16,10 @@ class Fitted(Rule):
     estimator: Any
 
     def scores(self, z: np.ndarray) -> np.ndarray:
-        x, classes = _at_unit_variance(z), self.estimator.classes_
+        x = _at_unit_variance(z)
+        if is_regressor(self.estimator):
+            return self.estimator.predict(x).reshape(len(x), 1)
+        classes = self.estimator.classes_
         if hasattr(self.estimator, "predict_proba"):
             scores = np.log(self.estimator.predict_proba(x) + 1e-3)
         elif hasattr(self.estimator, "decision_function"):
@@ -50,7 +53,8 @@ class ForeignProbe(Probe):
         weights = (
             {"sample_weight": subset.weights} if is_weighted and not getattr(estimator, "class_weight", None) else {}
         )
-        return Fitted(estimator.fit(_at_unit_variance(shared[subset.rows]), problem.y[subset.rows], **weights))
+        y = problem.y[subset.rows] if len(subset.codes) else problem.targets(subset)[0]
+        return Fitted(estimator.fit(_at_unit_variance(shared[subset.rows]), y, **weights))
 
 
 def _at_unit_variance(z: np.ndarray) -> np.ndarray:

@@ -1,11 +1,10 @@
 """Ridge regression with an RBF kernel. With few labels it is usually a point or two ahead of an SVM."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from jaxufl.models.svm import one_against_rest
 from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
 from jaxufl.probes.classifier import Linear, Rule, rbf_kernel, squared_distances
 from jaxufl.probes.least_squares import solve_upper
@@ -38,12 +37,9 @@ class _Shared(NamedTuple):
 
 class KernelRidge(Probe):
     name = "kernel_ridge"
-    default_cs = (15.0, 150.0)
+    default_cs: ClassVar[tuple[float, ...]] = (15.0, 150.0)
+    gammas: ClassVar[tuple[float, ...]] = (0.5, 0.125)
     most_rows = 3000
-
-    def grid(self) -> list[list[Setting]]:
-        (path,) = super().grid()
-        return [[{**setting, "gamma": gamma} for setting in path] for gamma in (0.5, 0.125)]
 
     def prepare(self, problem: Problem) -> _Shared:
         z = problem.scaled()
@@ -52,10 +48,10 @@ class KernelRidge(Probe):
     def fit(self, problem: Problem, shared: _Shared, subset: Subset, setting: Setting, start: Any) -> KernelExpansion:
         rows, gamma = subset.rows, setting["gamma"]
         kernel = np.exp(-gamma * shared.squared_distances[np.ix_(rows, rows)]) + 1  # The 1 gives an intercept.
-        signs = one_against_rest(problem.y[rows], subset.codes)
-        duals = solve_upper(kernel, 1 / (2 * setting["c"] * subset.weights), signs.T).T
+        duals = solve_upper(kernel, 1 / (2 * setting["c"] * subset.weights), problem.targets(subset).T).T
         return KernelExpansion(shared.scaled[rows], gamma, Linear.against_the_rest(duals, duals.sum(1)))
 
     def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
-        flops = n_rows**2 * (4 * width + 4 * n_fits * (n_rows + 2000))
+        n_settings = sum(map(len, self.grid()))
+        flops = n_rows**2 * (4 * width + n_settings * n_fits * (n_rows + 2000))
         return ProbeCost(flops / FLOPS_A_SECOND, 16 * n_rows * width + 40 * n_rows**2)

@@ -72,7 +72,8 @@ def _add_upper_product(a: np.ndarray, total: np.ndarray) -> None:
 def solve_upper(matrix: np.ndarray, ridge: np.ndarray | float, targets: np.ndarray) -> np.ndarray:
     """Solves a symmetric system, given by its upper triangle, with `ridge` added to its diagonal."""
     system = matrix.astype(np.float64)
-    system[np.diag_indices_from(system)] += ridge
+    # Rounding can make the matrix indefinite by about this much, which a very small ridge would not cover.
+    system[np.diag_indices_from(system)] += np.maximum(ridge, np.finfo(matrix.dtype).eps * np.trace(system) / 16)
     # LAPACK factorises the transpose in place.
     factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
     return scipy.linalg.cho_solve(factor, targets, check_finite=False)

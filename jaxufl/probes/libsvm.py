@@ -93,11 +93,8 @@ class LinearSVC(Probe):
 class RBFSVC(LinearSVC):
     name = "rbf"
     default_cs = (1.0, 10.0, 100.0)
+    gammas = (0.25, 1.0)
     most_rows = 20_000
-
-    def grid(self) -> list[list[Setting]]:
-        (path,) = super().grid()
-        return [[{**setting, "gamma": gamma} for setting in path] for gamma in (0.25, 1.0)]
 
     def _pairwise(self, z: np.ndarray) -> np.ndarray:
         return squared_distances(z, z)

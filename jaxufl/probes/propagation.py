@@ -60,8 +60,7 @@ class Propagation(Probe):
         return super().fit_folds(problem, shared, subsets, setting, starts)
 
     def fit(self, problem: Problem, shared: _Shared, subset: Subset, setting: Setting, start: Any) -> OnLandmarks:
-        signs = one_against_rest(problem.y[subset.rows], subset.codes)
-        from_given = shared.solver.solve(subset.rows, signs, subset.weights, setting["c"])
+        from_given = shared.solver.solve(subset.rows, problem.targets(subset), subset.weights, setting["c"])
         from_spread, share = shared.spread[subset.rows.tobytes()]
         weights = share * from_spread + (1 - share) * from_given
         return shared.landmarks.rule(Linear.against_the_rest(weights[:, :-1], weights[:, -1]))

@@ -1,8 +1,7 @@
 """Ridge regression on signs, in closed form: `LinearSVM`'s objective with the square in place of the squared hinge."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from jaxufl.models.svm import one_against_rest
 from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
 from jaxufl.probes.classifier import Linear
 from jaxufl.probes.least_squares import LeastSquares
@@ -10,14 +9,13 @@ from jaxufl.probes.least_squares import LeastSquares
 
 class Ridge(Probe):
     name = "ridge"
-    default_cs = (1.5, 7.5, 40.0, 200.0)
+    default_cs: ClassVar[tuple[float, ...]] = (1.5, 7.5, 40.0, 200.0)
 
     def prepare(self, problem: Problem) -> LeastSquares:
         return LeastSquares(problem.features, problem.scaling)
 
     def fit(self, problem: Problem, shared: LeastSquares, subset: Subset, setting: Setting, start: Any) -> Linear:
-        signs = one_against_rest(problem.y[subset.rows], subset.codes)
-        weights = shared.solve(subset.rows, signs, subset.weights, setting["c"])
+        weights = shared.solve(subset.rows, problem.targets(subset), subset.weights, setting["c"])
         return Linear.against_the_rest(weights[:, :-1], weights[:, -1])
 
     def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:

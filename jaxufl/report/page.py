@@ -11,11 +11,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxufl.data.writing import write_bytes
-from jaxufl.report import PAGE, figures
+from jaxufl.report import PAGE, figures, series
 from jaxufl.report.plots import result_curves
 from jaxufl.report.sentences import answer, is_share, metric_name, rows_in_model
 from jaxufl.report.tables import TEXT_HEADINGS, in_every_repeat, readable
 
+_AXIS = "Position along the row"
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("jaxufl.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
@@ -55,6 +56,14 @@ def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[st
 
 def _pictures(summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Figure]]:
     classes = summary["data"].get("classes") or []
+    if "predicted" in views:
+        yield "predicted", series.predicted_against_true(*views["predicted"].T)
+    if "signals" in views:
+        yield "inputs", series.lines(views["signals"], views["axis"], _AXIS, "row")
+    if "loadings" in views:
+        yield "loadings", series.lines(views["loadings"], views["axis"], _AXIS, "feature")
+    if "windows" in views:
+        yield "filters", series.lines(views["windows"], np.arange(views["windows"].shape[1]), "Point", "filter")
     if "filters" in views and views["filters"].ndim == 2:
         columns = views["columns"].tolist() if "columns" in views else None
         yield "weights", figures.heat_map(views["filters"], columns)

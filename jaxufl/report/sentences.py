@@ -1,16 +1,20 @@
 """A sweep's answer in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 # The metrics that are shares, and so are shown in percent.
 _SHARE_NAMES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1_macro": "macro F1"}
-_BASELINE_NAMES = {"raw": "raw features", "majority": "always guessing the commonest class"}
+_BASELINE_NAMES = {
+    "raw": "raw features",
+    "majority": "always guessing the commonest class",
+    "mean": "always guessing the mean",
+}
 _LEVEL_SHOWN = 3
 
 
 def metric_name(summary: Mapping[str, Any]) -> str:
-    return _SHARE_NAMES.get(summary["metric"], summary["metric"])
+    return (_SHARE_NAMES | {"r2": "R²"}).get(summary["metric"], summary["metric"])
 
 
 def is_share(summary: Mapping[str, Any]) -> bool:
@@ -33,7 +37,7 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
     size = "" if is_raw(best["method"]) else f" with K = {best['k']}"
     sentences = [f"Best{'' if summary['complete'] else ' so far'}: {best['method']}{size}."]
     if best.get("test_score") is not None:
-        sentences += [_test_score(summary), _baselines(summary)]
+        sentences += [_test_score(summary), _baselines(summary), *_errors(summary)]
     elif best.get("objective") is not None:
         sentences.append(
             f"With no labels to score on, it was chosen by its own objective, {best['objective']:.4g}, "
@@ -82,16 +86,28 @@ def _baselines(summary: Mapping[str, Any]) -> str:
     return f"Compare {' and '.join(scores)}." if scores else ""
 
 
+def _errors(summary: Mapping[str, Any]) -> Iterator[str]:
+    """A regression's RMSE and MAE."""
+    best, baselines = summary["best"], summary["baselines"]
+    for name in (name for name in ("rmse", "mae") if f"test_{name}" in best):
+        low, high = best[f"test_{name}_interval"]
+        others = {key: value for key in ("raw", "mean") if (value := baselines.get(f"{key}_{name}")) is not None}
+        beside = " and ".join(f"{value:.4g} for {_BASELINE_NAMES[key]}" for key, value in others.items())
+        yield f"{name.upper()} is {best[f'test_{name}']:.4g} ({low:.4g} to {high:.4g}), against {beside}."
+
+
 def _doubts(summary: Mapping[str, Any]) -> list[str]:
     """What the choice does not show."""
-    best, chance, doubts = summary["best"], summary["baselines"].get("majority"), []
+    best, baselines, doubts = summary["best"], summary["baselines"], []
+    chance = baselines.get("mean", baselines.get("majority"))
     level = best.get("level_with")
     if level is None:
         return []
     if best["val_score"] is None:
         doubts.append("With one label a class nothing can be validated, so this is the method that usually does best.")
     if best["test_interval"] and chance is not None and best["test_interval"][0] <= chance:
-        doubts.append("Nothing clearly beat chance: the interval reaches the score of guessing.")
+        noise = " To these features, the target looks like noise." * ("mean" in baselines)
+        doubts.append(f"Nothing clearly beat chance: the interval reaches the score of guessing.{noise}")
     elif best["val_score"] is not None and not all(map(is_raw, summary["methods"])):
         if is_raw(best["method"]):
             doubts.append("No learned feature clearly beat the raw columns on validation.")

@@ -16,12 +16,14 @@ from jaxufl.steps.learn import Learn
 from jaxufl.steps.on_windows import OnWindows
 from jaxufl.steps.pooling import Downsample, Pool, Shrink
 from jaxufl.steps.scale import Scale
+from jaxufl.steps.signals import Derivative, ScaleChannels, StandardizeRows
 from jaxufl.steps.whitening import Contrast, Whiten, WhitenCodes
 
 __all__ = [
     "Chain",
     "Concat",
     "Contrast",
+    "Derivative",
     "Dinov2",
     "Downsample",
     "Foreign",
@@ -30,7 +32,9 @@ __all__ = [
     "OnWindows",
     "Pool",
     "Scale",
+    "ScaleChannels",
     "Shrink",
+    "StandardizeRows",
     "Step",
     "Whiten",
     "WhitenCodes",

@@ -35,7 +35,7 @@ class Inputs(Protocol):
 
     @property
     def labeled(self) -> tuple[Rows, np.ndarray]:
-        """The rows whose labels this fold may read, and those labels, one-hot."""
+        """The rows whose labels this fold may read, and those labels: one-hot, or a quantity in one column."""
 
     def fit(self, steps: Sequence["Step"], on: tuple[Hashable, Rows] | None = None) -> list["Step"]:
         """Fits inner steps to these inputs or, if `on` is given, to other rows made from them, under a name."""
@@ -88,6 +88,11 @@ class Step(struct.PyTreeNode):
     def reads_labels(self) -> bool:
         return any(learner.reads_labels for learner in self.learners)
 
+    @property
+    def needs_classes(self) -> bool:
+        """Whether it reads labels, and a quantity will not do."""
+        return any(learner.needs_classes for learner in self.learners)
+
     def map_learners(self, change: Callable[[Any], "Step"]) -> Self:
         """This step with each of its `learners` changed."""
         return jax.tree.map(lambda leaf: change(leaf) if _is_learning(leaf) else leaf, self, is_leaf=_is_learning)
@@ -109,6 +114,10 @@ class Learning(Step):
 
     @property
     def reads_labels(self) -> bool:
+        return False
+
+    @property
+    def needs_classes(self) -> bool:
         return False
 
     @property

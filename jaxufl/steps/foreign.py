@@ -52,7 +52,8 @@ class Foreign(Learning):
         x, targets = inputs.labeled if self.reads_labels else (inputs.x, None)
         x = self._as_input(x)
         with may_refuse():
-            transformer.fit(x) if targets is None else transformer.fit(x, targets.argmax(1))
+            y = [] if targets is None else [targets[:, 0] if targets.shape[1] == 1 else targets.argmax(1)]
+            transformer.fit(x, *y)
         return self.replace(transformer=transformer)
 
     def transform(self, x: Rows) -> np.ndarray:

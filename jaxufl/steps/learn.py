@@ -99,6 +99,10 @@ class Learn(Learning):
         return self.model.needs_labels or self.model.refines
 
     @property
+    def needs_classes(self) -> bool:
+        return self.model.needs_classes
+
+    @property
     def is_nested(self) -> bool:
         return self.model.nested
 

@@ -5,13 +5,15 @@ from collections.abc import Hashable, Sequence
 from typing import Self
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 from jaxufl.compute.cost import Cost
 from jaxufl.models.base import static
 from jaxufl.steps.base import NO_LABELS, Inputs, Labels, Learning, Step
 from jaxufl.steps.learn import as_step
 from jaxufl.steps.pooling import Downsample, Pool
-from jaxufl.steps.windows import dense_windows, sample_windows, window_counts
+from jaxufl.steps.windows import dense_windows, dilated_windows, dilations_for, sample_windows, window_counts
 
 _WINDOWS_A_ROW, _LEAST_WINDOWS, _MOST_WINDOWS = 8, 50_000, 400_000
 # The element-wise work for each value of a window that is cut and normalised, and for each code that is pooled.
@@ -22,12 +24,14 @@ class OnWindows(Step):
     """Fits `inner` to random windows, and then encodes every window of a row and pools the codes, as one program.
 
     Attributes:
-        shape: a window's length along each axis, such as (6, 6) for images.
+        shape: a window's length along each axis, such as (6, 6) for images or (11,) for signals.
         inner: the step that encodes a window. It must be traced, and need no labels.
         pool: a `Pool`, which gives a vector, or a `Downsample`, which gives a map for another layer.
         stride: the step between windows.
         n_windows: how many to learn from; by default 8 a row, at least 50,000 and at most 400,000.
         least_a_row: how many to take from each row that is used. More makes a costly layer below run on fewer rows.
+        n_dilations: how many spacings of a window's points to use. They share `inner`, and are pooled apart. With this,
+            windows reach past a row's ends.
     """
 
     shape: tuple[int, ...] = static(())
@@ -36,6 +40,7 @@ class OnWindows(Step):
     stride: int = static(1)
     n_windows: int | None = static(None)
     least_a_row: int = static(1)
+    n_dilations: int | None = static(None)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
@@ -43,20 +48,26 @@ class OnWindows(Step):
 
     @property
     def sibling_key(self) -> Hashable:
-        return OnWindows, self.shape, self.n_windows, self.least_a_row
+        return OnWindows, self.shape, self.n_windows, self.least_a_row, self.n_dilations
 
     @classmethod
     def fit_siblings(cls, steps: Sequence[Self], inputs: Inputs) -> list[Self]:
-        first = steps[0]
-        windows = sample_windows(inputs.seed, inputs.x, first.shape, first._count(len(inputs.x)), first.least_a_row)
+        first, x = steps[0], inputs.x
+        dilations = first._dilations(x.shape[1:])
+        windows = sample_windows(inputs.seed, x, first.shape, first._count(len(x)), first.least_a_row, dilations)
         fitted = inputs.fit([step.inner for step in steps], on=(first.sibling_key, windows))
         return [step.replace(inner=inner) for step, inner in zip(steps, fitted, strict=True)]
 
     def apply(self, x: jax.Array) -> jax.Array:
-        def features(row: jax.Array) -> jax.Array:
-            windows = dense_windows(row, self.shape, self.stride)
+        def pooled(windows: jax.Array) -> jax.Array:
             codes = self.inner.apply(windows.reshape(-1, windows.shape[-1]))
             return self.pool.pool(codes.reshape(*windows.shape[:-1], -1))
+
+        def features(row: jax.Array) -> jax.Array:
+            if (dilations := self._dilations(row.shape)) is None:
+                return pooled(dense_windows(row, self.shape, self.stride))
+            maps = jax.lax.map(lambda each: pooled(dilated_windows(row, self.shape, self.stride, each)), dilations)
+            return jax.lax.collapse(jnp.moveaxis(maps, 0, -2), maps.ndim - 2)
 
         return features(x[0])[None] if len(x) == 1 else jax.vmap(features)(x)
 
@@ -65,23 +76,31 @@ class OnWindows(Step):
         if self.reads_labels:
             raise ValueError("Patches have no labels, so --patch works only with methods that need none.")
         if len(lengths) != len(self.shape):
-            raise ValueError("This method needs images: give --image_shape if each row is one.")
+            raise ValueError(
+                "This method needs images or signals: give --image_shape or --input=signal if each row is one."
+            )
         places = window_counts(shape[1:], self.shape, self.stride)
         if min(places) < 1:
             window, row = ("x".join(map(str, sides)) for sides in (self.shape, lengths))
             raise ValueError(f"A patch of {window} is larger than its input, which is {row}: lower patch or stride.")
+        dilations = self._dilations(shape[1:])
+        places = places if dilations is None else tuple(-(-length // self.stride) for length in lengths)
         size, n_places = math.prod(self.shape) * n_channels, math.prod(places)
         inner = self.inner.cost((self._count(n_rows), size))
         n_codes = math.prod(inner.output)
+        (*axes, width), n_maps = self.pool.output(places, n_codes), 1 if dilations is None else len(dilations)
         return inner._replace(
-            output=self.pool.output(places, n_codes),
-            row_flops=n_places * (_FLOPS_A_VALUE * size + inner.row_flops + _FLOPS_A_CODE * n_codes),
+            output=(*axes, n_maps * width),
+            row_flops=n_maps * n_places * (_FLOPS_A_VALUE * size + inner.row_flops + _FLOPS_A_CODE * n_codes),
             window_floats=n_places * max(size, n_codes),
         )
 
     @property
     def last_learner(self) -> Learning | None:
         return self.inner.last_learner if isinstance(self.pool, Pool) else None
+
+    def _dilations(self, row_shape: tuple[int, ...]) -> np.ndarray | None:
+        return None if self.n_dilations is None else dilations_for(row_shape, self.shape, self.n_dilations)
 
     def _count(self, n_rows: int) -> int:
         return self.n_windows or min(max(_WINDOWS_A_ROW * n_rows, _LEAST_WINDOWS), _MOST_WINDOWS)

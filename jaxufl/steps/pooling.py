@@ -23,18 +23,21 @@ class Pool(struct.PyTreeNode):
         grid: the cells along every axis, or a number for each. An axis has no more cells than windows.
         pooling: "sum", "mean", "max", or overlapping "triangular" weights.
         root: whether to take the signed square root afterwards.
+        peaks: whether each code's maximum over the whole map follows, as one more cell.
     """
 
     grid: int | tuple[int, ...] = static(2)
     pooling: Pooling = static("sum")
     root: bool = static(False)
+    peaks: bool = static(False)
 
     def pool(self, codes: jax.Array) -> jax.Array:
         pooled = pool(codes, self._cells(codes.shape[:-1]), self.pooling).ravel()
-        return signed_root(pooled) if self.root else pooled
+        pooled = signed_root(pooled) if self.root else pooled
+        return jnp.concatenate([pooled, codes.reshape(-1, codes.shape[-1]).max(0)]) if self.peaks else pooled
 
     def output(self, places: tuple[int, ...], n_codes: int) -> tuple[int, ...]:
-        return (math.prod(self._cells(places)) * n_codes,)
+        return ((math.prod(self._cells(places)) + self.peaks) * n_codes,)
 
     def _cells(self, places: tuple[int, ...]) -> tuple[int, ...]:
         grid = self.grid if isinstance(self.grid, tuple) else (self.grid,) * len(places)

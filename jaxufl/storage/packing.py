@@ -19,9 +19,10 @@ from jaxufl.compute.scaling import Scaling
 from jaxufl.compute.tails import Tails
 from jaxufl.data import Recipe
 from jaxufl.estimators.learner import Learner, estimator_for
-from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.estimators.pipeline import Pipeline, pipeline_of
 from jaxufl.probes.base import Probe
 from jaxufl.probes.classifier import Classifier, Rule
+from jaxufl.probes.regressor import Regressor
 from jaxufl.steps import Foreign
 from jaxufl.steps.combine import links
 from jaxufl.steps.frozen import Frozen
@@ -34,6 +35,7 @@ _BASES: dict[str, type] = {
     "probe": Probe,
     "rule": Rule,
     "classifier": Classifier,
+    "regressor": Regressor,
 }
 _RECORDS: dict[str, Any] = {"scaling": Scaling, "tails": Tails}
 _FUNCTION_HOMES = {"nn": jax.nn, "numpy": jnp}
@@ -152,7 +154,7 @@ def unpack(value: Any, arrays: Mapping[str, np.ndarray], users_classes: Mapping[
         case "recipe", items:
             return Recipe.from_json(items)
         case "pipeline", items:
-            return Pipeline(**fields(items))
+            return pipeline_of(**fields(items))
         case "function", [home, name]:
             return getattr(_FUNCTION_HOMES[home], name)
         case "estimator", [key, settings, fitted]:

@@ -31,6 +31,8 @@ def sweep(
     ks: int | Iterable[int] | None = None,
     patch: int | Iterable[int] | None = None,
     settings: Mapping[str, Any] | None = None,
+    task: Literal["classification", "regression"] | None = None,
+    input: Literal["table", "signal", "image"] | None = None,
     classifier: Any = None,
     c: float | Iterable[float] | None = None,
     metric: str | Callable[..., float] | None = None,
@@ -61,8 +63,9 @@ def sweep(
     """Learns each method at each number of features K, scores each, and returns the curve and the best model.
 
     Args:
-        X: a DataFrame, a table, images of shape (n, height, width[, channels]), a path, or a data set's name.
-        y: the labels. None or NaN marks a row that trains the features but not the classifier.
+        X: a DataFrame, a table, signals of shape (n, channels, length) or as a list of arrays, images of shape
+            (n, height, width[, channels]), a path, or a data set's name.
+        y: the classes or the targets. None or NaN marks a row that trains the features but not the classifier.
         X_test: the test rows, as a path if `X` is one. By default some rows of `X` are held out.
         y_test: their labels.
         X_unlabeled: more rows to learn features from. If `X` is a path, this is a path or a list of them.
@@ -71,14 +74,17 @@ def sweep(
             models, steps or `Method`s; or scikit-learn transformers with `n_components`. With none of `methods`,
             `ks`, `patch` and `settings`, the sweep makes its own plan.
         ks: the numbers of features to try; by default 8, 16, ..., 256.
-        patch: the side of a patch, or a list of them. It makes the methods convolutional.
+        patch: the side of a patch or the length of a window, or a list of them. It makes the methods convolutional.
         settings: estimators' settings, under "name", "method.name" or "patch.name". A list of values makes a variant
             of each, and a tuple is one value.
+        task: whether `y` holds classes or a quantity; by default, whichever it looks like.
+        input: what a row of `X` is; by default, whichever it looks like.
         classifier: "svc", "rbf", "linear_svm", "ridge", "kernel_ridge", "propagation", "logistic", "knn", or any
-            scikit-learn classifier. By default it is a linear SVM that suits the data's size.
+            scikit-learn classifier. By default it is a linear SVM that suits the data's size. In a regression:
+            "ridge", which is the default, "svr", "rbf", "kernel_ridge", or any scikit-learn regressor.
         c: the values of the classifier's C to choose among.
         metric: "accuracy", "balanced_accuracy", "f1_macro", or any scikit-learn scorer or its name. By default it is
-            accuracy, or balanced accuracy where the classes are uneven.
+            accuracy, or balanced accuracy where the classes are uneven, or "r2" in a regression.
         n_labeled: how many training labels to use, those for validation included.
         repeats: how often to draw seeds and splits anew; by default 1, or 3 with few test rows.
         seed: seeds the splits and the learners.

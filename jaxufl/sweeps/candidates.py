@@ -25,6 +25,8 @@ def at_each_k(
     open_step, later_steps = step_of(first, is_open=True), list(map(step_of, later))
     if not sizes.n_labeled and any(step.reads_labels for step in (open_step, *later_steps)):
         raise ValueError(f"{label} needs labels, and this data has none.")
+    if not sizes.n_classes and any(step.needs_classes for step in (open_step, *later_steps)):
+        raise ValueError(f"{label} needs classes, and this is a regression. Try pls, or pass --task=classification.")
     limit = step_cost(open_step, sizes).most_k
     asked = sorted({int(k) for k in ks}) if method.has_k else [limit or 1]
     allowed = sorted({min(k, limit or k) for k in asked})

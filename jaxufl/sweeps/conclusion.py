@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.data import atomic_path, write_csv
-from jaxufl.estimators import Raw
+from jaxufl.estimators import Raw, Spectra
 from jaxufl.estimators.learner import fitted_step
-from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.estimators.pipeline import Pipeline, pipeline_of
 from jaxufl.storage.folder import MODEL, RESULTS, SPLIT, SUMMARY, TEST_PREDICTIONS, VIEWS
 from jaxufl.storage.models import save
 from jaxufl.storage.packing import Unsavable
@@ -28,11 +28,16 @@ def conclude(run: Run, trial: Trial) -> SweepResult:
     scored = run.pipeline(*key)
     seen = trial.seen_by(fitted_step(scored.steps[0]))
     conclusion = run.task.conclude(seen, scored.features, scored.classifier, run.predictions(*key))
-    best = Pipeline(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
+    best = pipeline_of(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
     summary |= {**conclusion.summary, "notes": [*summary["notes"], *conclusion.notes], "model_holds": _held_rows(best)}
     result = SweepResult(run.state.table, summary, best)
     if run.store.out is not None:
-        _write_files(run.store.out, result, make_views(best, seen), _row_tables(trial, conclusion.test_table))
+        _write_files(
+            run.store.out,
+            result,
+            make_views(best, seen, conclusion.test_table),
+            _row_tables(trial, conclusion.test_table),
+        )
     return result
 
 
@@ -42,7 +47,7 @@ def _held_rows(pipeline: Pipeline) -> str | None:
     if any(getattr(getattr(learner, "model", None), "holds_rows", False) for learner in learners):
         return "rows"
     if pipeline.classifier is not None and pipeline.classifier.rule.holds_rows:
-        return "rows" if all(isinstance(step, Raw) for step in pipeline.steps) else "features"
+        return "rows" if all(isinstance(step, Raw | Spectra) for step in pipeline.steps) else "features"
     return None
 
 

@@ -1,12 +1,14 @@
-"""What a sweep tries when it is not told. It follows from the data's shape alone."""
+"""What a sweep tries when it is not told. It follows from the data's shape, and from how smooth its rows are."""
 
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxufl.data.encoding import signals
 from jaxufl.probes.kernel_ridge import KernelRidge
 from jaxufl.probes.libsvm import RBFSVC, LinearSVC
+from jaxufl.probes.regression import RBFSVR
 from jaxufl.tasks.trial import Sizes
 
 GRID_METHODS = ("pca", "dae", "kmeans")
@@ -15,6 +17,8 @@ TWO_LAYERS = {"hidden": 128, "grid": 3, "threshold": 0.25, "whitening_floor": 0.
 
 _LIBSVM_MOST_VALUES = 10_000_000
 _SMALL_KS = (2, 4, 8, 16, 32, 64)
+_PLS_KS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+_SIGNAL_ATOMS = 32
 _LEAST_IMAGE_SIDE = 8
 _WINDOWS_A_SIDE = 32
 _CHEAP_PIXELS = 200_000
@@ -56,7 +60,12 @@ def default_entries(task_name: str, sizes: Sizes, may_choose_probe: bool) -> lis
 
 
 def linear_probe(sizes: Sizes, width: int, if_small: Any = "svc") -> Any:
-    """libsvm's, or `if_small`, while it is quick on features of this width; beyond that, the squared hinge."""
+    """libsvm's, or `if_small`, while it is quick on features of this width; beyond that, the squared hinge.
+
+    A regression gets ridge.
+    """
+    if sizes.n_labeled and not sizes.n_classes:
+        return "ridge"
     is_small = sizes.n_labeled <= LinearSVC.most_rows and sizes.n_labeled * width <= _LIBSVM_MOST_VALUES
     return if_small if is_small and sizes.n_classes <= LinearSVC.most_classes else "linear_svm"
 
@@ -70,13 +79,14 @@ def _for_classes(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
     rbf = _under("rbf") if has_rbf else {}
     has_pool = may_choose_probe and sizes.n_unlabeled > sizes.n_labeled
     entries = [Entry("raw")]
-    if len(sizes.row_shape) == 3 and min(sizes.row_shape[:2]) >= _LEAST_IMAGE_SIDE:
+    if _are_images(sizes):
         patches = _convolutional(sizes)
         entries += _for_photographs(sizes, may_choose_probe, has_pool) if _are_photographs(sizes) else []
         entries += [patches, Entry("pca", ((8, 16, 32, 64),), **rbf)]
         usual = {**patches.settings, "mirror": _are_photographs(sizes)}
         spreading = Entry("omp", ((32,),), settings=usual, patch=patches.patch, prior=3, **_under("propagation"))
     else:
+        entries += _for_ordered_columns(sizes, may_choose_probe, has_pool)
         # FDA needs two rows of a class in every fold.
         entries += [Entry("fda", ((sizes.n_classes,),))] * (sizes.n_labeled > 2 * sizes.n_classes)
         entries += [Entry("pca", (_SMALL_KS,), **rbf)]
@@ -85,6 +95,43 @@ def _for_classes(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
             entries += [Entry("raw", prior=1, **_under("kernel_ridge"))]
         spreading = Entry("raw", prior=2, **_under("propagation"))
     return entries + [Entry("raw", **rbf)] * has_rbf + [spreading] * has_pool
+
+
+def _for_quantities(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
+    has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
+    has_rbf = may_choose_probe and sizes.n_labeled <= RBFSVR.most_rows
+    entries = [Entry("raw", prior=0.5)]
+    if _are_images(sizes):
+        entries += _for_photographs(sizes, may_choose_probe, has_pool=False) if _are_photographs(sizes) else []
+        entries += [_convolutional(sizes)]
+    else:
+        entries += [*_for_ordered_columns(sizes, may_choose_probe, has_pool=False), Entry("pls", (_PLS_KS,))]
+        entries += [Entry("dae", ((16, 64), (256,))), Entry("kmeans", ((16, 64), (256,), (1024,)))]
+    entries += [Entry("pca", (_SMALL_KS,), **(_under("kernel_ridge") if has_kernel else {}))]
+    entries += [Entry("raw", prior=0.5, **_under("kernel_ridge"))] * has_kernel
+    return entries + [Entry("raw", **_under("rbf"))] * has_rbf
+
+
+def _for_ordered_columns(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -> list[Entry]:
+    if not sizes.is_ordered:
+        return []
+    has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
+    windows: dict[str, Any] = {"stages": ((_SIGNAL_ATOMS,),), "patch": min(11, sizes.row_shape[0])}
+    # Spectra are told apart by where their bands lie, which pooling forgets, and they are mostly given a quantity.
+    prior = 2.0 if sizes.n_classes else 0.0
+    probe = "ridge" if sizes.n_labeled < _MANY_LABELS else None
+    entries = [Entry("omp", probe=probe, tag="signal", prior=prior, **windows)]
+    for name in ["kernel_ridge"] * has_kernel + ["propagation"] * has_pool:
+        entries += [Entry("omp", probe=name, tag=f"signal, {name}", prior=prior - 0.5, **windows)]
+    if sizes.roughness < signals.SMOOTH:
+        corrections = {"derivative": [1, 2]}
+        entries += [Entry("spectra", probe="ridge", settings=corrections, prior=0.5)]
+        entries += [Entry("spectra", settings=corrections, prior=0.5, **_under("kernel_ridge"))] * has_kernel
+    return entries
+
+
+def _are_images(sizes: Sizes) -> bool:
+    return len(sizes.row_shape) == 3 and min(sizes.row_shape[:2]) >= _LEAST_IMAGE_SIDE
 
 
 def _under(probe: str) -> dict[str, Any]:
@@ -125,4 +172,4 @@ def _convolutional(sizes: Sizes) -> Entry:
     return dataclasses.replace(entry, stages=entry.stages[:2], then=deeper)
 
 
-_PLANS = {"classification": _for_classes, "no_labels": _without_labels}
+_PLANS = {"classification": _for_classes, "regression": _for_quantities, "no_labels": _without_labels}

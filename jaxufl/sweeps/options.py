@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from jaxufl.probes import PROBES
+from jaxufl.probes import NAMES
 
 SPLITS = ("random", "blocks", "rows")
 _LEAST_MEMORY = 1_000_000
@@ -57,8 +57,8 @@ class SweepOptions:
     def _check_classifier(self) -> None:
         given = self.classifier
         is_estimator = hasattr(given, "fit") and hasattr(given, "predict") and not isinstance(given, type)
-        if not (is_estimator or given in (None, *PROBES)):
-            raise ValueError(f"classifier must be {', '.join(PROBES)} or a scikit-learn classifier, not {given!r}.")
+        if not (is_estimator or given in (None, *NAMES)):
+            raise ValueError(f"classifier must be {', '.join(NAMES)} or a scikit-learn estimator, not {given!r}.")
         if is_estimator and self.c and "C" not in given.get_params():
             raise ValueError(f"c was given, but {type(given).__name__} has no parameter C.")
 

@@ -7,10 +7,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sklearn.base import is_regressor
+
 from jaxufl.compute.groups import grouped
 from jaxufl.engine import costs
 from jaxufl.engine.candidate import Candidate
-from jaxufl.probes import PROBES, probe_class
+from jaxufl.probes import NAMES, probe_class
 from jaxufl.probes.base import Probe
 from jaxufl.probes.foreign import ForeignProbe
 from jaxufl.steps.frozen import Frozen, networks
@@ -63,7 +65,7 @@ def make_plan(options: SweepOptions, sizes: Sizes, task: Task, earlier_probes: M
     planner = _Planner(options, sizes, task)
     if options.methods is None and options.ks is None and options.patch is None and not options.settings:
         return planner.race()
-    return planner.grid({label: name for label, name in (earlier_probes or {}).items() if name in PROBES})
+    return planner.grid({label: name for label, name in (earlier_probes or {}).items() if name in NAMES})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,7 +105,7 @@ class _Planner:
         options, (methods, own_probes) = self.options, self._named_methods()
         made = [
             self._at_each_k(label, method, options.ks or GRID_KS)
-            for label, method in variants(methods, options.settings, options.patch)
+            for label, method in variants(methods, options.settings, options.patch, self.sizes.is_ordered)
         ]
         candidates, notes = (list(itertools.chain(*parts)) for parts in zip(*made, strict=True))
         # The probes are different models, so a grid keeps to one, unless a method's name says otherwise.
@@ -120,7 +122,7 @@ class _Planner:
     def _stages_of(self, entry: Entry) -> list[Stages]:
         """One for each of the entry's variants."""
         found, tops = [], [max(ks) for ks in entry.stages]
-        for variant, (label, method) in enumerate(_variants_of(entry)):
+        for variant, (label, method) in enumerate(self._variants_of(entry)):
             candidates, _ = self._at_each_k(label, method, list(itertools.chain(*entry.stages)))
             probe = self._asked_or(entry.probe or self._linear_probe(candidates))
             candidates = [
@@ -146,13 +148,15 @@ class _Planner:
     def _printed_method(self, label: str) -> tuple[Method, str | None]:
         entries = [] if self.options.patch else default_entries(self.task.name, self.sizes, True)
         for entry in (each for first in entries for each in (first, first.then) if each is not None):
-            if method := dict(_variants_of(entry)).get(label):  # It has the settings that the default plan gives it.
+            if method := dict(self._variants_of(entry)).get(
+                label
+            ):  # It has the settings that the default plan gives it.
                 return method, entry.probe
         name = parse_name(label)
-        if unknown := [tag for tag in name.tags if tag not in PROBES]:
+        if unknown := [tag for tag in name.tags if tag not in NAMES]:
             raise ValueError(f"In {label}, [{unknown[0]}] is not a setting, a classifier or part of this data's plan.")
         patch = name.settings.pop("patch", None) or self.options.patch
-        _, method = next(variants(named_methods([name.method]), name.settings, patch))
+        _, method = next(variants(named_methods([name.method]), name.settings, patch, self.sizes.is_ordered))
         return method, next(iter(name.tags), None)
 
     def _at_each_k(self, label: str, method: Method, ks: Sequence[int]) -> tuple[list[Candidate], list[str]]:
@@ -162,7 +166,11 @@ class _Planner:
         """`probe` is a name or a scikit-learn classifier."""
         scaling: Any = getattr(candidate.transformers[0], "feature_scaling", "shared")
         settings = scaling, self.task.weighs_classes, tuple(self.options.c or ()) or None
-        made = probe_class(probe)(*settings) if isinstance(probe, str) else ForeignProbe(*settings, probe)
+        if not isinstance(probe, str) and self.task.uses_probe and is_regressor(probe) != (not self.sizes.n_classes):
+            raise ValueError(f"{type(probe).__name__} does not suit this data's task, which is {self.task.name}.")
+        made = (
+            probe_class(probe, self.task.name)(*settings) if isinstance(probe, str) else ForeignProbe(*settings, probe)
+        )
         return dataclasses.replace(candidate, probe=made)
 
     def _asked_or(self, name: str) -> Any:
@@ -174,7 +182,8 @@ class _Planner:
     def _width(self, candidates: Sequence[Candidate]) -> int:
         return max(math.prod(costs.step_cost(each.step, self.sizes).output) for each in candidates)
 
-
-def _variants_of(entry: Entry) -> Iterator[tuple[str, Method]]:
-    for label, method in variants(named_methods([entry.method]), entry.settings, entry.patch):
-        yield f"{label}[{entry.tag}]" if entry.tag else label, method
+    def _variants_of(self, entry: Entry) -> Iterator[tuple[str, Method]]:
+        for label, method in variants(
+            named_methods([entry.method]), entry.settings, entry.patch, self.sizes.is_ordered
+        ):
+            yield f"{label}[{entry.tag}]" if entry.tag else label, method

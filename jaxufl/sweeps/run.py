@@ -16,7 +16,7 @@ from jaxufl.engine.candidate import Candidate, Outcome
 from jaxufl.engine.evaluate import Work, evaluate
 from jaxufl.engine.graph import Graph
 from jaxufl.estimators.learner import fitted_transformers
-from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.estimators.pipeline import Pipeline, pipeline_of
 from jaxufl.storage.folder import reading_run_file
 from jaxufl.storage.models import load, write_file
 from jaxufl.storage.packing import Unsavable
@@ -116,7 +116,7 @@ class Run:
             transformers, trial = self._candidates[row.key[:2]].transformers, trial.seen_by(outcome.step)
             steps = fitted_transformers(transformers, outcome.step, trial.sizes.row_shape, trial.seed)
             self._keep(
-                row, Pipeline(trial.recipe, steps, outcome.classifier, trial.dataset.classes), outcome.predictions
+                row, pipeline_of(trial.recipe, steps, outcome.classifier, trial.dataset.classes), outcome.predictions
             )
         self.store.add(row)
         self._finished.add(row.key)

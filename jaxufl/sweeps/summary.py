@@ -6,6 +6,7 @@ from typing import Any
 from jaxufl.storage.runs import State
 from jaxufl.tasks import TASKS
 from jaxufl.tasks.base import Point, mean_of
+from jaxufl.tasks.errors import ERRORS
 from jaxufl.tasks.rows import Row
 
 _SCORES = ("val_accuracy", "test_accuracy", "val_score", "test_score", "test_interval", "smallest_k", "level_with")
@@ -19,11 +20,18 @@ def summarise(state: State, complete: bool) -> dict[str, Any]:
         best = _place_in_grid(chosen, rows, context) | dict.fromkeys(_SCORES) | task.best_scores(rows, context)
     baseline = [row for row in state.rows.values() if row.method == task.baseline and row.test_score is not None]
     return {"complete": complete, "best": best, **context} | {
-        "baselines": context["baselines"] | {"raw": mean_of(baseline, "test_score") if baseline else None},
+        "baselines": context["baselines"] | _raw_scores(baseline),
         "repeats": len({row.repeat for row in rows}),
         "methods": {label: state.methods[label] for label in state.listed},
         "test": None,
     }
+
+
+def _raw_scores(rows: Sequence[Row]) -> dict[str, Any]:
+    if not rows:
+        return {"raw": None}
+    errors = {f"raw_{name}": value for name in ERRORS if (value := mean_of(rows, f"test_{name}")) is not None}
+    return {"raw": mean_of(rows, "test_score")} | errors
 
 
 def _place_in_grid(chosen: Point, rows: Sequence[Row], context: dict[str, Any]) -> dict[str, Any]:

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from jaxufl.estimators import PatchFeatures
-from jaxufl.estimators.learner import Learner, OnImages, step_of
+from jaxufl.estimators import PatchFeatures, SignalFeatures
+from jaxufl.estimators.learner import Composite, Learner, step_of
 from jaxufl.sweeps.methods import METHODS, Method, settings_of
 from jaxufl.sweeps.names import setting_text
 
 # A setting: the position of its transformer among `owners_of` a method's, and its name.
 Address = tuple[int, str]
 _PATCH_SCOPE = "patch"
+_LAYERS = (PatchFeatures, SignalFeatures)
 
 
 def named_methods(methods: Sequence[Any]) -> dict[str, Method]:
@@ -38,16 +39,19 @@ def named_methods(methods: Sequence[Any]) -> dict[str, Method]:
 
 
 def variants(
-    methods: Mapping[str, Method], settings: Mapping[str, Any], patch: int | Sequence[int] | None = None
+    methods: Mapping[str, Method],
+    settings: Mapping[str, Any],
+    patch: int | Sequence[int] | None = None,
+    on_signals: bool = False,
 ) -> Iterator[tuple[str, Method]]:
-    """Each variant, with its label."""
+    """Each variant, with its label. With `on_signals`, a patch is a window of a signal."""
     unused = set(settings)
     known: set[str] = set()
     labels: set[str] = set()
     for name, method in methods.items():
         chosen: dict[Address, Any] = {}
         if patch is not None and method.has_k:
-            method, chosen = _convolutional(name, method), {(0, "patch"): patch}
+            method, chosen = _convolutional(name, method, on_signals), {(0, "patch"): patch}
         owners = list(owners_of(method.steps))
         known |= {setting for step in owners for setting in settings_of(step)}
         for key in sorted(settings, key=lambda key: "." in key):  # "method.name" overrides "name".
@@ -75,16 +79,18 @@ def variants(
         raise ValueError(f"No method in this sweep has the setting {key!r}. {hint}")
 
 
-def _convolutional(name: str, method: Method) -> Method:
+def _convolutional(name: str, method: Method, on_signals: bool) -> Method:
     first, *rest = method.steps
-    if isinstance(first, PatchFeatures):
+    if isinstance(first, _LAYERS):
         return method
-    if isinstance(first, OnImages):
-        raise ValueError(f"{name} sees whole images, so it takes no --patch. Sweep it in a command of its own.")
+    if isinstance(first, Composite):
+        raise ValueError(f"{name} sees whole rows, so it takes no --patch. Sweep it in a command of its own.")
     if not isinstance(first, Learner) or step_of(first).reads_labels:
         raise ValueError(f"--patch works with jaxufl's methods that learn without labels, and {name} is not one.")
-    layer = PatchFeatures(learner=first)
-    changes = {(0 if key in settings_of(layer) else 1, key): value for key, value in method.on_patches.items()}
+    layer = (SignalFeatures if on_signals else PatchFeatures)(learner=first)
+    changes = {(int(key not in settings_of(PatchFeatures())), key): value for key, value in method.on_patches.items()}
+    if on_signals:  # Its layer's settings are the same for every learner.
+        changes = {address: value for address, value in changes.items() if address[0]}
     return _configured(dataclasses.replace(method, steps=(layer, *rest)), changes)
 
 
@@ -92,7 +98,7 @@ def _address(key: str, method_name: str, owners: Sequence[Any]) -> Address | Non
     """The setting of this method that a key such as "hidden", "sae.hidden" or "patch.hidden" means, if any."""
     scope, _, name = key.rpartition(".")
     found = [index for index, step in enumerate(owners) if name in settings_of(step)]
-    layers = [index for index in found if isinstance(owners[index], PatchFeatures)]
+    layers = [index for index in found if isinstance(owners[index], _LAYERS)]
     if scope not in ("", method_name, method_name.partition("[")[0]):
         found = layers if scope == _PATCH_SCOPE else []
     elif name == "scaling":  # It is the scaling of the method's input.
@@ -109,7 +115,7 @@ def _address(key: str, method_name: str, owners: Sequence[Any]) -> Address | Non
 def _spelled(address: Address, owners: Sequence[Any]) -> str:
     index, name = address
     is_shared = name != "scaling" and sum(name in settings_of(step) for step in owners) > 1
-    return f"{_PATCH_SCOPE}.{name}" if is_shared and isinstance(owners[index], PatchFeatures) else name
+    return f"{_PATCH_SCOPE}.{name}" if is_shared and isinstance(owners[index], _LAYERS) else name
 
 
 def _configured(method: Method, settings: Mapping[Address, Any]) -> Method:
@@ -124,7 +130,7 @@ def owners_of(steps: Sequence[Any]) -> Iterator[Any]:
     """Every transformer that has settings, those inside others included."""
     for step in steps:
         yield step
-        if isinstance(step, OnImages) and (learner := step.get_params(deep=False).get("learner")) is not None:
+        if isinstance(step, Composite) and (learner := step.get_params(deep=False).get("learner")) is not None:
             yield learner
 
 

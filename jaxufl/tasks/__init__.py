@@ -5,9 +5,10 @@ from typing import Any
 from jaxufl.tasks.base import Task
 from jaxufl.tasks.classification import Classification
 from jaxufl.tasks.no_labels import NoLabels
+from jaxufl.tasks.regression import Regression
 from jaxufl.tasks.trial import Trial
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, NoLabels)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Regression, Classification, NoLabels)}
 
 
 def task_for(trial: Trial, metric: Any = None) -> Task:

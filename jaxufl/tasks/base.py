@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.compute.groups import grouped
-from jaxufl.probes.base import Probe
-from jaxufl.probes.classifier import Classifier
+from jaxufl.probes.base import Predictor, Probe
 from jaxufl.steps import Chain
 from jaxufl.tasks.rows import Row
 from jaxufl.tasks.trial import Trial
@@ -38,14 +37,14 @@ class Scored(NamedTuple):
     """A row's columns, and the trained probe with its predictions for the test rows, if the task has one."""
 
     columns: dict[str, Any]
-    classifier: Classifier | None = None
+    classifier: Predictor | None = None
     predictions: np.ndarray | None = None
 
 
 class Conclusion(NamedTuple):
     """What a task adds for the winner: the classifier to save, fields and notes for the summary, and a table."""
 
-    classifier: Classifier | None
+    classifier: Predictor | None
     summary: Mapping[str, Any] = {}
     notes: Sequence[str] = ()
     test_table: pd.DataFrame | None = None
@@ -87,7 +86,7 @@ class Task:
         self,
         trial: Trial,
         features_of: Callable[[np.ndarray], np.ndarray],
-        classifier: Classifier | None,
+        classifier: Predictor | None,
         predictions: np.ndarray | None,
     ) -> Conclusion:
         """Finishes the winner, from its classifier and test predictions as they were scored."""

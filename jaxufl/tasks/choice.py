@@ -30,15 +30,15 @@ def best_point(points: Sequence[Point]) -> Point:
     return max(leaders, key=lambda point: (merit(point), -(mean_of(point, "val_log_loss") or 0), -point[0].k))
 
 
-def describe_winner(rows: Sequence[Row], scores: Sequence[str]) -> dict[str, Any]:
-    """Its validation and test `scores`, the smallest K that is level with it, and the other methods that are."""
+def describe_winner(rows: Sequence[Row], columns: Sequence[str] = ()) -> dict[str, Any]:
+    """Its scores and other `columns`, the smallest K that is level with it, and the other methods that are."""
     points = comparable_points(rows)
     chosen, methods = best_point(points), {point[0].method for point in points}
     # The overall winner was chosen with every repeat's validation rows, some of which are other repeats' test rows.
     by_repeat = grouped((row for row in rows if row.method in methods), lambda row: row.repeat)
     own_choices = [row for repeat in by_repeat for row in best_point(comparable_points(repeat))]
-    best = {f"val_{name}": mean_of(chosen, f"val_{name}") for name in scores}
-    best |= {f"test_{name}": mean_of(own_choices, f"test_{name}") for name in (*scores, "stderr")}
+    names = ("val_score", "test_score", "test_stderr", *columns)
+    best = {name: mean_of(own_choices if name.startswith("test_") else chosen, name) for name in names}
     if best["val_score"] is None:
         return best | {"level_with": []}
     good_enough = round(best["val_score"] - mean_of(chosen, "val_stderr"), 9)

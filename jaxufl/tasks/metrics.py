@@ -5,6 +5,8 @@ import math
 
 import numpy as np
 
+from jaxufl.probes.classifier import calibrate
+
 SHARES = ("accuracy", "balanced_accuracy", "f1_macro")
 _UNEVEN = 3
 _Z_95 = 1.96
@@ -33,6 +35,10 @@ class Metric:
     def resampled_error(self, y: np.ndarray, scores: np.ndarray, units: np.ndarray) -> float | None:
         """The bootstrap's standard error, for a metric that is not a share and so has no Wilson interval."""
         return None
+
+    def calibrate(self, y: np.ndarray, scores: np.ndarray) -> tuple[float, float | None]:
+        """The factor that held-out scores are best multiplied by, and the log loss that it leaves."""
+        return calibrate(scores, y)
 
 
 ACCURACY = Metric("accuracy")
@@ -80,7 +86,11 @@ def effective_rows(metric: str, y: np.ndarray, units: np.ndarray | None = None) 
 def interval(value: float, n_rows: float, standard_error: float | None = None) -> list[float]:
     """A 95% interval: the normal one if there is a `standard_error` to go by, and otherwise Wilson's."""
     if standard_error or not 0 <= value <= 1:
-        return [value + sign * _Z_95 * (standard_error or 0) for sign in (-1, 1)]
+        return normal_interval(value, standard_error or 0)
     pull = _Z_95**2 / n_rows
     half_width = math.sqrt(pull * value * (1 - value) + pull**2 / 4)
     return [min(1.0, max(0.0, (value + pull / 2 + sign * half_width) / (1 + pull))) for sign in (-1, 1)]
+
+
+def normal_interval(value: float, standard_error: float) -> list[float]:
+    return [value + sign * _Z_95 * standard_error for sign in (-1, 1)]

@@ -20,7 +20,8 @@ class Row:
         dimension: the number of features that reach the classifier.
         objective: the learner's own measure of misfit on the test rows, where there are no labels.
         setting: the probe's chosen settings other than `c` and `gamma`.
-        test_stderr: the bootstrap's, where the metric is a scikit-learn scorer.
+        test_stderr: where the metric is not a share, and so has no Wilson interval.
+        test_rmse, test_mae: a regression's errors, in the target's units.
         prior: in the sweep's own plan, how far ahead the candidate usually is, in standard errors of validation.
     """
 
@@ -47,6 +48,10 @@ class Row:
     setting: str | None = None
     test_stderr: float | None = None
     prior: float | None = None
+    test_rmse: float | None = None
+    test_rmse_stderr: float | None = None
+    test_mae: float | None = None
+    test_mae_stderr: float | None = None
 
     @property
     def key(self) -> Key:

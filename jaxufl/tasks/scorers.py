@@ -1,17 +1,20 @@
 """Any scikit-learn scorer as the metric."""
 
 import dataclasses
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from jaxufl.tasks.errors import R2
 from jaxufl.tasks.metrics import SHARES, Metric
 
 _RESAMPLES = 50
+_FOR_QUANTITIES = re.compile("error|deviance|variance")
 
 
 def metric_for(given: str | Callable, classes: np.ndarray) -> Metric:
@@ -23,6 +26,14 @@ def metric_for(given: str | Callable, classes: np.ndarray) -> Metric:
     return Scorer(getattr(given, "__name__", str(given)), get_scorer(given), classes)
 
 
+def regression_metric_for(given: str | Callable) -> Metric:
+    if given == R2.name:
+        return R2
+    if isinstance(given, str) and not (given in get_scorer_names() and _FOR_QUANTITIES.search(given)):
+        raise ValueError("This is a regression, so --metric must be r2 or the like, such as neg_mean_absolute_error.")
+    return RegressionScorer(getattr(given, "__name__", str(given)), get_scorer(given), np.zeros(0))
+
+
 @dataclasses.dataclass(frozen=True)
 class Scorer(Metric):
     """Calls `scorer(estimator, X, y)` with the user's own label values. Its error comes from the bootstrap."""
@@ -31,8 +42,7 @@ class Scorer(Metric):
     classes: np.ndarray
 
     def score(self, y: np.ndarray, scores: np.ndarray) -> float:
-        present = np.union1d(y, scores.argmax(1))
-        value = float(self.scorer(_Decided(self.classes[present]), scores[:, present], self.classes[y]))
+        value = float(self._asked(y, scores))
         if not np.isfinite(value):
             raise ValueError(f"The metric {self.name} gave {value} on these labels. Choose another --metric.")
         return value
@@ -41,7 +51,8 @@ class Scorer(Metric):
         """Units are drawn again within their classes, so that no class goes missing."""
         generator = np.random.default_rng(0)
         _, first, unit = np.unique(units, return_index=True, return_inverse=True)
-        strata = [np.flatnonzero(y[first] == code) for code in np.unique(y[first])]
+        bands = y[first] if len(self.classes) else np.zeros(len(first))
+        strata = [np.flatnonzero(bands == code) for code in np.unique(bands)]
 
         def resampled() -> float:
             times = np.bincount(
@@ -54,6 +65,25 @@ class Scorer(Metric):
 
     def resampled_error(self, y: np.ndarray, scores: np.ndarray, units: np.ndarray) -> float:
         return self.standard_error(y, scores, units)
+
+    def _asked(self, y: np.ndarray, scores: np.ndarray) -> float:
+        present = np.union1d(y, scores.argmax(1))
+        return self.scorer(_Decided(self.classes[present]), scores[:, present], self.classes[y])
+
+
+class RegressionScorer(Scorer):
+    def calibrate(self, y: np.ndarray, scores: np.ndarray) -> tuple[float, None]:
+        return R2.calibrate(y, scores)
+
+    def _asked(self, y: np.ndarray, scores: np.ndarray) -> float:
+        return self.scorer(_Predicted(), scores[:, None], y)
+
+
+class _Predicted(RegressorMixin, BaseEstimator):
+    """A regressor whose input is its own predictions."""
+
+    def predict(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions[:, 0]
 
 
 class _Decided(ClassifierMixin, BaseEstimator):

@@ -7,13 +7,20 @@ import numpy as np
 
 from jaxufl.compute.blocks import take
 from jaxufl.data import Dataset, Split
+from jaxufl.data.encoding import signals
 from jaxufl.steps import Step
 from jaxufl.steps.frozen import first_network
 
 
 @dataclasses.dataclass(frozen=True)
 class Sizes:
-    """All that planning knows of the data. `is_from_files` says whether the rows are images that have a file each."""
+    """All that planning knows of the data.
+
+    Attributes:
+        n_classes: 0 for a quantity, or without labels.
+        is_from_files: whether the rows are images that have a file each.
+        roughness: of a table or signals, how much neighbouring columns differ relative to any two.
+    """
 
     row_shape: tuple[int, ...]
     n_learn: int
@@ -22,6 +29,12 @@ class Sizes:
     n_classes: int
     n_folds: int
     is_from_files: bool = False
+    roughness: float = 1.0
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the rows are signals, or a table whose columns could be one."""
+        return len(self.row_shape) == 2 or self.roughness < signals.ORDERED
 
     @property
     def n_unlabeled(self) -> int:
@@ -51,7 +64,7 @@ class Trial:
     def sizes(self) -> Sizes:
         split, n_classes, is_from_files = self.split, len(self.dataset.classes), self.dataset.pictures is not None
         n_rows = len(split.learn), len(split.labeled), len(split.test)
-        return Sizes(self.recipe.shape, *n_rows, n_classes, len(split.folds), is_from_files)
+        return Sizes(self.recipe.shape, *n_rows, n_classes, len(split.folds), is_from_files, self._roughness)
 
     def __post_init__(self) -> None:
         """The rows are gathered here, once, since many threads read them."""
@@ -61,6 +74,8 @@ class Trial:
         self.x_learn = self.recipe.fill(learn)
         self.x_labeled = take(self.x_learn, np.isin(split.learn, split.labeled))
         self.x_test = self.rows(split.test)
+        has_categories = self.recipe.layout is not None and self.recipe.layout.categorical
+        self._roughness = 1.0 if learn.ndim > 3 or has_categories else signals.roughness(self.x_learn)
         self._views, self._mutex = dict[tuple[int, int], Trial](), threading.Lock()
 
     def seen_by(self, step: Step) -> "Trial":
@@ -85,15 +100,19 @@ class Trial:
 
     @property
     def y_labeled(self) -> np.ndarray:
-        return self.dataset.y[self.split.labeled]
+        return self.labels(self.split.labeled)
 
     @property
     def y_test(self) -> np.ndarray:
-        return self.dataset.y[self.split.test]
+        return self.labels(self.split.test)
 
     @property
     def test_units(self) -> np.ndarray:
         return self.units_of(self.split.test)
+
+    def labels(self, indices: np.ndarray) -> np.ndarray:
+        """These rows' class codes or, in a regression, their targets."""
+        return (self.dataset.y if self.dataset.targets is None else self.dataset.targets)[indices]
 
     def units_of(self, indices: np.ndarray) -> np.ndarray:
         """A number for each of these rows, which related rows share."""

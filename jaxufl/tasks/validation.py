@@ -3,15 +3,15 @@
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.groups import grouped
 from jaxufl.probes.base import Probe, Setting, Trainer
-from jaxufl.probes.classifier import Classifier, calibrate
-from jaxufl.tasks.metrics import ACCURACY, Metric
+from jaxufl.probes.classifier import Classifier
+from jaxufl.tasks.metrics import Metric
 
 _PATIENCE = 2
 
@@ -27,11 +27,16 @@ class Fold(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Choice:
-    """A setting and how it did. `last` is its fit on the last fold, from which a refit can start."""
+    """A setting and how it did.
+
+    Attributes:
+        held_out: its calibrated scores for the validation rows, fold after fold.
+        last: its fit on the last fold, from which a refit can start.
+    """
 
     setting: Setting
     score: float | None = None
-    accuracy: float | None = None
+    held_out: Any = None
     log_loss: float | None = None
     sharpness: float = 1.0
     last: Classifier | None = None
@@ -46,24 +51,22 @@ def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choic
     if not folds:
         return Choice(probe.grid()[0][0])
     y = np.concatenate([fold.trainer.problem.y[fold.validation] for fold in folds])
-    best, best_scores = None, np.zeros(0)
+    best = None
     for settings in probe.grid():
         fits: Sequence[Classifier | None] = [None] * len(folds)
         path: list[Choice] = []
         for setting in settings:
             fits, scores = _validate(folds, setting, fits)
-            sharpness, log_loss = calibrate(scores, y)
+            sharpness, log_loss = metric.calibrate(y, scores)
             scores *= sharpness
-            path.append(
-                Choice(setting, metric.score(y, scores), ACCURACY.score(y, scores), log_loss, sharpness, fits[-1])
-            )
+            path.append(Choice(setting, metric.score(y, scores), scores, log_loss, sharpness, fits[-1]))
             if best is None or _merit(path[-1]) > _merit(best):
-                best, best_scores = path[-1], scores
+                best = path[-1]
             if probe.cs is None and _has_peaked(path):
                 break
     assert best is not None
     units = np.concatenate([fold.units for fold in folds])
-    return dataclasses.replace(best, stderr=metric.standard_error(y, best_scores, units))
+    return dataclasses.replace(best, stderr=metric.standard_error(y, best.held_out, units))
 
 
 def _validate(

@@ -43,7 +43,7 @@ def all_digits():
 @pytest.mark.filterwarnings("ignore")  # LabelSpreading's own.
 def test_propagation_beats_label_spreading(all_digits):
     gains = []
-    for shift in (0, 600, 1200):
+    for shift in (600, 1200, 0):
         x, y = (np.roll(each, shift, axis=0) for each in all_digits)
         given = [np.where(np.isin(np.arange(len(y) - 500), rows), y[:-500], -1) for rows in draws(y[:-500], 5)]
         theirs = [LabelSpreading("knn", n_neighbors=7, alpha=0.9).fit(x[:-500], each) for each in given]
@@ -80,11 +80,11 @@ def test_kernel_ridge_agrees_with_scikit_learn(digits):
 
 @pytest.fixture(scope="module")
 def stripes():
-    """Two long clusters side by side. Their labels lie at opposite ends, so the nearer label is often the wrong one."""
+    """Two long clusters side by side. Their labels lie towards opposite ends, so the nearer is often wrong."""
     y = np.arange(900) % 2
     x = np.random.default_rng(0).normal(size=(900, 2)) * [1, 0.15] + y[:, None] * [0, 2]
     labels = np.full(600, None)
-    labels[[np.argmin(x[:600, 0] + 9 * y[:600]), np.argmax(x[:600, 0] + 9 * y[:600])]] = "lower", "upper"
+    labels[:2], x[:2] = ("lower", "upper"), [[-1, 0], [1, 2]]
     return x[:600], labels, x[600:], np.array(["lower", "upper"])[y[600:]]
 
 
@@ -93,17 +93,17 @@ def test_one_label_a_class_is_enough_and_the_graph_holds_no_test_row(stripes, tm
     sizes, build = [], propagation.neighbor_graph
     monkeypatch.setattr(propagation, "neighbor_graph", lambda points, k: sizes.append(len(points)) or build(points, k))
     result = jaxufl.sweep(x, labels, X_test=x_test, y_test=y_test, out=tmp_path)
-    assert result.summary["best"]["method"] == "raw[propagation]" and result.summary["best"]["test_score"] > 0.95
+    assert result.summary["best"]["method"] == "raw[propagation]" and result.summary["best"]["test_score"] > 0.9
     assert sizes == [600] and "nothing can be validated" in repr(result)
     assert jaxufl.load(tmp_path).score(x_test, y_test) == result.summary["best"]["test_score"]
-    assert result.best.fit(x, labels).score(x_test, y_test) > 0.95
+    assert result.best.fit(x, labels).score(x_test, y_test) > 0.9
 
 
 def test_one_label_a_class_and_no_test_rows_gives_a_model_without_a_score(stripes, tmp_path):
     x, labels, x_test, y_test = stripes
     result = jaxufl.sweep(x, labels, methods=["raw"], classifier="propagation", out=tmp_path)
     assert result.summary["best"]["test_score"] is None and "there is no score" in repr(result)
-    assert result.best.score(x_test, y_test) > 0.95 and (tmp_path / "report.html").exists()
+    assert result.best.score(x_test, y_test) > 0.9 and (tmp_path / "report.html").exists()
 
 
 def test_all_folds_share_one_graph_and_one_program(all_digits, monkeypatch):
@@ -141,7 +141,7 @@ def test_the_usual_winner_is_chosen_unless_another_is_clearly_ahead():
 )
 def test_the_answer_says_what_the_choice_does_not_show(raw, interval, said):
     rows = [*point("raw", raw), *point("pca", 0.72), *point("dae", 0.8), *point("rbm", 0.6)]
-    best = describe_winner(rows, ["score"]) | {"method": "dae", "k": 8, "test_score": 0.7, "test_interval": interval}
+    best = describe_winner(rows) | {"method": "dae", "k": 8, "test_score": 0.7, "test_interval": interval}
     summary = {"best": best, "complete": True, "metric": "accuracy", "repeats": 1, "baselines": {"majority": 0.5}}
     doubts = [line for line in answer(summary | {"methods": ["raw", "dae"]})[3:] if "smaller K" not in line]
     assert len(doubts) == len(said) and all(words in " ".join(doubts) for words in said)

@@ -38,7 +38,7 @@ def computed(monkeypatch):
 def test_every_method_learns_saves_and_predicts(blobs, tmp_path):
     x, y = blobs
     settings = {"hidden": 16, "epochs": 60, "tune_epochs": 30}
-    methods = [name for name in METHODS if name not in ("textures", "dinov2")]  # Those need photographs.
+    methods = [name for name in METHODS if name not in ("textures", "dinov2", "spectra")]  # Not for such rows.
     result = jaxufl.sweep(x, y, methods=methods, ks=[8], repeats=1, c=10, settings=settings, out=tmp_path)
     table = result.table.set_index("method")
     assert table.index.tolist() == methods and (table["test_accuracy"] > 0.6).all()

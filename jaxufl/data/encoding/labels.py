@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxufl.data import limits
 from jaxufl.data.coded import Coded
+from jaxufl.data.encoding import quantities
 from jaxufl.data.numbers import is_number
 from jaxufl.data.options import TRANSPOSE_HINT, ReadOptions
 from jaxufl.data.text import MISSING_MARKS, alike, flag, fold, listing, spelling, tidy
@@ -51,6 +52,11 @@ def without_marks(labels: Coded, options: ReadOptions) -> tuple[Coded, tuple[str
     return labels.mapped(lambda value: None if spelling(value) in marks else value), marks, notes
 
 
+def as_classes(labels: Coded | None, options: ReadOptions) -> Coded | None:
+    """For judging other columns by: the labels without their marks, or None if they are a quantity."""
+    return None if labels is None or quantities.is_quantity(labels, options) else without_marks(labels, options)[0]
+
+
 def _is_spelled_like_a_class(mark: str, classes: Collection[str]) -> bool:
     """NA among EU and AS may be North America, and Na among K and Ca sodium. Among cat and dog it is a gap."""
     words = [name for name in classes if name[0].isalpha() and name not in ("True", "False")]
@@ -82,7 +88,7 @@ def encode(labels: Coded, *, parse_text: bool) -> tuple[np.ndarray, np.ndarray]:
 def check_classes(labels: Coded, column: str | None, options: ReadOptions) -> list[str]:
     """Refuse labels that no classifier could learn, and note those that look mistyped."""
     subject = f"The label column '{column}'" if column else "The label array"
-    remedy = "Name the classes' column with --label, or pass --label=none."
+    remedy = "Name the classes' column with --label, or pass --label=none; for a quantity, pass --task=regression."
     counts = labels.counts()
     if len(counts) == 1:
         raise ValueError(f"{subject} holds only one class, {listing(labels.values)}. {remedy}")

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ from jaxufl.data.text import fold
 
 _SEPARATORS = "\t;|,"  # The comma is last, to lose ties: it may be the decimal mark.
 _BLOCK_BYTES = 2**18
+_UCR_NAME = re.compile(r"_(TRAIN|TEST)(\.(tsv|txt))?$")  # The archive of time series has the class first.
 
 
 class _LongRowError(ValueError):
@@ -44,6 +46,8 @@ def read(file: File, request: Request) -> Table:
         wanted = {at: row for at, row in enumerate(top, 1) if at <= HEAD_ROWS or at in options.skip_rows}
         skipped, notes = grids.find_skipped(wanted, request)
         table = _read_directly(text, separator, skipped, request) or _read_rewritten(text, separator, skipped, request)
+    is_from_ucr = not table.has_names and _UCR_NAME.search(file.name)
+    table = replace(table, usual_label=table.names[0]) if is_from_ucr else table
     return replace(table, skipped=tuple(skipped.values()), notes=notes + table.notes)
 
 

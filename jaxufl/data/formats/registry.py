@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from jaxufl.data.errors import reading
-from jaxufl.data.formats import arrays, delimited, idx, typed_tables, workbooks
+from jaxufl.data.formats import arrays, delimited, idx, series, typed_tables, workbooks
 from jaxufl.data.formats.files import File, plain_name
 from jaxufl.data.request import Request
 from jaxufl.data.samples import Samples, Variables
@@ -38,6 +38,7 @@ FORMATS = (
     PARQUET,
     Format("a workbook", r"\.xls[xm]", workbooks.read, ("skip_rows", "transpose", "sheet")),
     Format("an ARFF table", r"\.arff", typed_tables.read_arff),
+    Format("a file of series", r"\.ts", series.read),
     Format("a NumPy file", r"\.npy", arrays.read_npy, ("transpose",)),
     Format("a NumPy file", r"\.npz", arrays.read_npz, ("transpose",)),
     Format("a MATLAB file", r"\.mat", arrays.read_matlab, ("transpose",)),

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxufl.data import limits
 from jaxufl.data.coded import Coded
-from jaxufl.data.encoding.labels import without_marks
+from jaxufl.data.encoding.labels import as_classes
 from jaxufl.data.layout import Column, Layout
 from jaxufl.data.options import NO_GROUP, NO_LABEL, ReadOptions
 from jaxufl.data.request import Request
@@ -42,7 +42,7 @@ def assign(table: Table, options: ReadOptions, target: Target | None = None) -> 
         names.remove(own)
         left_out["the label's own column"].append(own)
     given = target.labels if target else table.coded(label, options.missing_values) if label else None
-    y = given and without_marks(given, options)[0]
+    y = as_classes(given, options)
 
     features = []
     for name in names:

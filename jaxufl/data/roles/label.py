@@ -41,7 +41,8 @@ def find_label(table: Table, names: Sequence[str], options: ReadOptions) -> str 
         _refuse_samples_in_columns(table, options)
     if options.label is not None:
         return require_name(options.label, table.names, "--label")
-    label = by_name(names) or (table.usual_label if table.usual_label in names else None) or _by_values(table, names)
+    label = by_name(names) or (table.usual_label if table.usual_label in names else None)
+    label = label or (names[-1] if options.task == "regression" else _by_values(table, names))
     if table.is_empty(label):
         raise ValueError(f"The label column '{label}' is empty. Name another with --label, or pass --label=none.")
     return label
@@ -90,8 +91,12 @@ def _by_values(table: Table, names: Sequence[str]) -> str:
         if not set(rivals) - {last}:
             return last
         able = list(dict.fromkeys([*able, last]))
-    elif len(able) == 1 or (not table.has_names and texts == [first]):
+    elif able == [first] or (len(able) == 1 and able[0] in worded) or (not table.has_names and texts == [first]):
         return able[0] if len(able) == 1 else texts[0]
+    elif not _holds_words(table, last) and not _is_no_label(table, last):  # It could be the target of a regression.
+        able = [*able, last]
+    elif len(able) == 1:
+        return able[0]
     raise ValueError(
         f"Several columns could be the label: {listing(able, 12)}. "
         f"Name it, as in {flag('label', able[:1])}, or pass --label=none."

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxufl.compute.blocks import sample_rows
 from jaxufl.data.coded import Coded
 from jaxufl.data.layout import Column
 from jaxufl.data.text import find_name, flag, listing
 
 SCREENED_ROWS = 200
 _MIN_COUNTED_ROWS = 8
+_LEAST_STEPS, _MOST_COPIES = 20, 3
 _UNIX_TIME = 10**9
 # Logarithms of chances. Honest columns do what these findings rest on less often than that.
 _UNLIKELY, _UNLIKELY_IN_ORDER = math.log(1e-4), math.log(1e-2)
@@ -62,8 +64,9 @@ def is_beyond_chance(y: np.ndarray, n_columns: int) -> bool:
 
 
 def refuse_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column], kept: Sequence[str]) -> None:
-    """Stop if some of the `features`, which `x` encodes, are the classes `y` in another form."""
-    found = [name for name in find_recodings(x, y, features) if not find_name(name, kept)]
+    """Stop if some of the `features`, which `x` encodes, are the class codes or the quantity `y` in another form."""
+    find = _in_the_same_order if y.dtype.kind == "f" else find_recodings
+    found = [name for name in find(x, y, features) if not find_name(name, kept)]
     if 0 < len(found) < len(features):  # With no other feature, they are what the user came to learn from.
         raise ValueError(
             f"The label can be read off {listing(found)}, so any score would be perfect. "
@@ -102,6 +105,19 @@ def find_recodings(x: np.ndarray, y: np.ndarray, features: Sequence[Column]) -> 
     if len(set(indicators.values())) >= len(examples) - 1:
         found += indicators
     return found or (_siblings(x, y, rows, screened, features) if len(examples) == 2 else [])
+
+
+def _in_the_same_order(x: np.ndarray, targets: np.ndarray, features: Sequence[Column]) -> list[str]:
+    """The features that only ever rise, or only fall, with the target: its logarithm, say, or it in other units."""
+    rows = np.flatnonzero(~np.isnan(targets))
+    rows = rows[sample_rows(len(rows), SCREENED_ROWS)]
+    rows = rows[np.argsort(targets[rows])]
+    steps = np.diff(x[rows].astype(np.float64), axis=0)[np.diff(targets[rows]) > 0]
+    n_up, n_down = (steps > 0).sum(0), (steps < 0).sum(0)
+    is_copy = (np.minimum(n_up, n_down) == 0) & (n_up + n_down >= max(_LEAST_STEPS, len(steps) / 2))
+    names = [column.name for column in features for _ in column.categories or [None]]
+    # Where many columns do, they are a clean measurement of it, such as the channels of a dilution series.
+    return [names[index] for index in np.flatnonzero(is_copy)] if is_copy.sum() <= _MOST_COPIES else []
 
 
 def _value_of_each_class(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

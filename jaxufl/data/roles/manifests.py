@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from jaxufl.data.coded import Coded
-from jaxufl.data.encoding.labels import without_marks
+from jaxufl.data.encoding.labels import as_classes
 from jaxufl.data.formats import IMAGE_SUFFIXES
 from jaxufl.data.formats.files import is_clutter
 from jaxufl.data.layout import is_made_up
@@ -163,7 +163,7 @@ def _manifest(table: Table, column: str, path: Path, index: Index | None, reques
     labels, used, origin = _labels(rest, names, options, request.is_training)
     unused = [name for name in names if name not in used]
     if options.group is None and request.is_training:
-        y = labels and without_marks(labels, options)[0]
+        y = as_classes(labels, options)
         ids = [name for name in unused if groups.is_id(rest, name) or groups.is_unnamed_id(rest, name, y)]
         group = groups.find_group(rest, ids, y)
         origin = replace(origin, group_is_guess=bool(group))
