@@ -9,16 +9,20 @@ import numpy as np
 
 
 def by_jaxufl(x: np.ndarray, y: np.ndarray, x_test: np.ndarray) -> np.ndarray:
-    """The signal method alone, under a ridge classifier whose penalty is not searched."""
-    from sklearn.linear_model import RidgeClassifier
-    from sklearn.preprocessing import StandardScaler
+    """The signal method alone, under its ridge probe, with C chosen on five folds or, with many rows, on one."""
+    from sklearn.model_selection import StratifiedKFold
 
     from jaxufl import SignalFeatures
+    from jaxufl.probes.base import Trainer
+    from jaxufl.probes.ridge import Ridge
+    from jaxufl.tasks.metrics import ACCURACY
+    from jaxufl.tasks.validation import Fold, choose_setting
 
-    layer, scaler = SignalFeatures(32), StandardScaler(copy=False)
-    features = scaler.fit_transform(layer.fit_transform(x))
-    ridge = RidgeClassifier(alpha=0.05 * features.shape[1], copy_X=False).fit(features, y)
-    return ridge.predict(scaler.transform(layer.transform(x_test)))
+    layer, probe, (classes, codes) = SignalFeatures(32), Ridge("columns"), np.unique(y, return_inverse=True)
+    trainer = Trainer(probe, layer.fit_transform(x), codes, len(classes))
+    folds = [Fold(trainer, *rows, rows[1]) for rows in StratifiedKFold(shuffle=True, random_state=0).split(x, y)]
+    setting = choose_setting(probe, folds[: 5 if len(y) <= 2000 else 1], ACCURACY).setting
+    return classes[trainer.fit(np.arange(len(y)), setting).predict(layer.transform(x_test))]
 
 
 def by_aeon(name: str, x: np.ndarray, y: np.ndarray, x_test: np.ndarray) -> np.ndarray:

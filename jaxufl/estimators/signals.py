@@ -55,14 +55,14 @@ class SignalFeatures(_OnSignals):
         learner: one of jaxufl's estimators that needs no labels; by default OMP atoms. Its own `scaling` is not used.
         patch: the points in a window.
         n_dilations: how many spacings of those points to use, from 1 to where a window spans most of the signal.
-        stride: the step between windows.
+        stride: the step between windows; by default the least that leaves at most 512 of them.
         grid: the pooling cells along the signal. Each code's maximum is kept as well.
         random_state: seeds the fit. None takes NumPy's global generator.
 
     Example:
         >>> waves = np.sin(np.arange(1, 21)[:, None] * np.linspace(0, 6, 100))
         >>> SignalFeatures(4, n_dilations=2).fit_transform(waves).shape
-        (20, 192)
+        (20, 144)
     """
 
     feature_scaling = "columns"
@@ -72,10 +72,10 @@ class SignalFeatures(_OnSignals):
         n_components: int | None = None,
         *,
         learner: Learner | None = None,
-        patch: int = 11,
+        patch: int = 15,
         n_dilations: int = 10,
-        stride: int = 1,
-        grid: int = 3,
+        stride: int | None = None,
+        grid: int = 2,
         random_state: RandomState = 0,
     ) -> None:
         self._keep(locals())
@@ -85,7 +85,7 @@ class SignalFeatures(_OnSignals):
         model = Dictionary(max_passes=1, threshold=0.5) if learner is None else learner.to_model()
         model.check()
         for name in ("patch", "n_dilations", "stride", "grid"):
-            check_setting(name, getattr(own, name), Count)
+            check_setting(name, getattr(own, name), Count | None if name == "stride" else Count)
 
         def layer(*first: Step) -> Step:
             inner = Chain(*first, Whiten("zca", _WHITENING_FLOOR), model)

@@ -18,6 +18,7 @@ _EPSILON = 0.05  # Of the target's deviation. Smaller errors cost nothing.
 @dataclasses.dataclass(frozen=True)
 class RidgeRegression(Ridge):
     default_cs = tuple(10.0**power for power in range(-2, 9))
+    smaller_cs = ()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,6 +10,11 @@ from jaxufl.probes.least_squares import LeastSquares
 class Ridge(Probe):
     name = "ridge"
     default_cs: ClassVar[tuple[float, ...]] = (1.5, 7.5, 40.0, 200.0)
+    # Noisy rows want a smaller C. It has a path of its own, where a poor score cannot end the search of the others.
+    smaller_cs: ClassVar[tuple[float, ...]] = (0.2,)
+
+    def grid(self) -> list[list[Setting]]:
+        return [*super().grid(), *([{"c": c}] for c in self.smaller_cs if self.cs is None)]
 
     def prepare(self, problem: Problem) -> LeastSquares:
         return LeastSquares(problem.features, problem.scaling)

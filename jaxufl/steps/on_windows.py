@@ -18,16 +18,17 @@ from jaxufl.steps.windows import dense_windows, dilated_windows, dilations_for, 
 _WINDOWS_A_ROW, _LEAST_WINDOWS, _MOST_WINDOWS = 8, 50_000, 400_000
 # The element-wise work for each value of a window that is cut and normalised, and for each code that is pooled.
 _FLOPS_A_VALUE, _FLOPS_A_CODE = 200, 30
+_MOST_PLACES = 512
 
 
 class OnWindows(Step):
     """Fits `inner` to random windows, and then encodes every window of a row and pools the codes, as one program.
 
     Attributes:
-        shape: a window's length along each axis, such as (6, 6) for images or (11,) for signals.
+        shape: a window's length along each axis, such as (6, 6) for images or (15,) for signals.
         inner: the step that encodes a window. It must be traced, and need no labels.
         pool: a `Pool`, which gives a vector, or a `Downsample`, which gives a map for another layer.
-        stride: the step between windows.
+        stride: the step between windows. None takes the least that leaves at most 512 along an axis.
         n_windows: how many to learn from; by default 8 a row, at least 50,000 and at most 400,000.
         least_a_row: how many to take from each row that is used. More makes a costly layer below run on fewer rows.
         n_dilations: how many spacings of a window's points to use. They share `inner`, and are pooled apart. With this,
@@ -37,7 +38,7 @@ class OnWindows(Step):
     shape: tuple[int, ...] = static(())
     inner: Step = Step()
     pool: Pool | Downsample = Pool()
-    stride: int = static(1)
+    stride: int | None = static(1)
     n_windows: int | None = static(None)
     least_a_row: int = static(1)
     n_dilations: int | None = static(None)
@@ -59,14 +60,16 @@ class OnWindows(Step):
         return [step.replace(inner=inner) for step, inner in zip(steps, fitted, strict=True)]
 
     def apply(self, x: jax.Array) -> jax.Array:
+        stride = self._stride(x.shape[1:-1])
+
         def pooled(windows: jax.Array) -> jax.Array:
             codes = self.inner.apply(windows.reshape(-1, windows.shape[-1]))
             return self.pool.pool(codes.reshape(*windows.shape[:-1], -1))
 
         def features(row: jax.Array) -> jax.Array:
             if (dilations := self._dilations(row.shape)) is None:
-                return pooled(dense_windows(row, self.shape, self.stride))
-            maps = jax.lax.map(lambda each: pooled(dilated_windows(row, self.shape, self.stride, each)), dilations)
+                return pooled(dense_windows(row, self.shape, stride))
+            maps = jax.lax.map(lambda each: pooled(dilated_windows(row, self.shape, stride, each)), dilations)
             return jax.lax.collapse(jnp.moveaxis(maps, 0, -2), maps.ndim - 2)
 
         return features(x[0])[None] if len(x) == 1 else jax.vmap(features)(x)
@@ -79,12 +82,12 @@ class OnWindows(Step):
             raise ValueError(
                 "This method needs images or signals: give --image_shape or --input=signal if each row is one."
             )
-        places = window_counts(shape[1:], self.shape, self.stride)
+        places = window_counts(shape[1:], self.shape, stride := self._stride(lengths))
         if min(places) < 1:
             window, row = ("x".join(map(str, sides)) for sides in (self.shape, lengths))
             raise ValueError(f"A patch of {window} is larger than its input, which is {row}: lower patch or stride.")
         dilations = self._dilations(shape[1:])
-        places = places if dilations is None else tuple(-(-length // self.stride) for length in lengths)
+        places = places if dilations is None else tuple(-(-length // stride) for length in lengths)
         size, n_places = math.prod(self.shape) * n_channels, math.prod(places)
         inner = self.inner.cost((self._count(n_rows), size))
         n_codes = math.prod(inner.output)
@@ -98,6 +101,9 @@ class OnWindows(Step):
     @property
     def last_learner(self) -> Learning | None:
         return self.inner.last_learner if isinstance(self.pool, Pool) else None
+
+    def _stride(self, lengths: Sequence[int]) -> int:
+        return self.stride or -(-max(lengths) // _MOST_PLACES)
 
     def _dilations(self, row_shape: tuple[int, ...]) -> np.ndarray | None:
         return None if self.n_dilations is None else dilations_for(row_shape, self.shape, self.n_dilations)

@@ -47,8 +47,7 @@ def sample_windows(
             return windows[row, *(along[chosen] for along in places)].reshape(len(chosen), -1)
         offsets = np.indices(shape).reshape(len(shape), -1) - np.array(shape)[:, None] // 2
         points = np.stack(places)[:, chosen, None] + spacings[chosen, None] * offsets[:, None]
-        inside = points.clip(0, np.array(counts)[:, None, None] - 1)
-        values = np.where((points == inside).all(0)[..., None], rows[row[:, None], *inside], rows.mean(axes)[row, None])
+        values = rows[row[:, None], *points.clip(0, np.array(counts)[:, None, None] - 1)]
         return values.reshape(len(chosen), -1)
 
     def read(index: Any) -> np.ndarray:
@@ -70,13 +69,12 @@ def dense_windows(row: jax.Array, shape: tuple[int, ...], stride: int) -> jax.Ar
 
 
 def dilated_windows(row: jax.Array, shape: tuple[int, ...], stride: int, dilation: jax.Array) -> jax.Array:
-    """The window around every place of one row, as (*places, values). Beyond its ends, a row has its mean value.
+    """The window around every place of one row, as (*places, values). Beyond its ends, a row holds its values there.
 
     The dilation is traced and the places do not depend on it, so that all dilations share one compiled loop.
     """
     axes, lengths = tuple(range(len(shape))), row.shape[:-1]
-    mean = row.mean(axes, keepdims=True)
-    padded = jnp.pad(row - mean, [*((length, length) for length in lengths), (0, 0)]) + mean
+    padded = jnp.pad(row, [*((length, length) for length in lengths), (0, 0)], "edge")
     for axis in reversed(axes):
         starts = (lengths[axis] + (at - shape[axis] // 2) * dilation for at in range(shape[axis]))
         shifts = (jax.lax.dynamic_slice_in_dim(padded, start, lengths[axis], axis) for start in starts)

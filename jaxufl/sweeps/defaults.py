@@ -116,7 +116,7 @@ def _for_ordered_columns(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -
     if not sizes.is_ordered:
         return []
     has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
-    windows: dict[str, Any] = {"stages": ((_SIGNAL_ATOMS,),), "patch": min(11, sizes.row_shape[0])}
+    windows: dict[str, Any] = {"stages": ((_SIGNAL_ATOMS,),), "patch": min(15, sizes.row_shape[0])}
     # Spectra are told apart by where their bands lie, which pooling forgets, and they are mostly given a quantity.
     prior = 2.0 if sizes.n_classes else 0.0
     probe = "ridge" if sizes.n_labeled < _MANY_LABELS else None
@@ -124,6 +124,7 @@ def _for_ordered_columns(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -
     for name in ["kernel_ridge"] * has_kernel + ["propagation"] * has_pool:
         entries += [Entry("omp", probe=name, tag=f"signal, {name}", prior=prior - 0.5, **windows)]
     if sizes.roughness < signals.SMOOTH:
+        entries += [Entry("pls", (_PLS_KS,), "ridge")] * bool(sizes.n_classes)  # A regression has it anyway.
         corrections = {"derivative": [1, 2]}
         entries += [Entry("spectra", probe="ridge", settings=corrections, prior=0.5)]
         entries += [Entry("spectra", settings=corrections, prior=0.5, **_under("kernel_ridge"))] * has_kernel

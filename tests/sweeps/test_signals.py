@@ -23,7 +23,7 @@ def bursts(n_rows, length=64, seed=0):
 
 
 def by_hand(row, size, dilation):
-    padded = np.concatenate([np.tile(row.mean(0), (100, 1)), row, np.tile(row.mean(0), (100, 1))])
+    padded = np.pad(row, [(100, 100), (0, 0)], "edge")
     return np.array([padded[100 + at + dilation * (np.arange(size) - size // 2)].ravel() for at in range(len(row))])
 
 
@@ -65,7 +65,7 @@ def test_the_default_plan_finds_a_shape_anywhere_and_draws_its_filters(tmp_path)
     result = jaxufl.sweep(x, y, X_test=x_test, y_test=y_test, time_budget=3, out=tmp_path)
     assert result.summary["best"]["method"].startswith("omp[signal") and result.summary["baselines"]["raw"] < 0.8
     assert jaxufl.load(tmp_path).score(x_test, y_test) == result.summary["best"]["test_score"] > 0.95
-    assert np.load(tmp_path / "views.npz")["windows"].shape == (8, 11, 1) and (tmp_path / "filters.png").exists()
+    assert np.load(tmp_path / "views.npz")["windows"].shape == (8, 15, 1) and (tmp_path / "filters.png").exists()
 
 
 def test_patch_works_on_channels_in_any_units(rng):
@@ -83,7 +83,10 @@ def test_patch_works_on_channels_in_any_units(rng):
 def test_series_of_unequal_length_read_alike_in_every_form(tmp_path, form):
     x, y = bursts(40)
     series = [row[: 64 - index % 9].round(4) for index, row in enumerate(x)]
-    frame, path = pd.DataFrame(signals.padded(series)).add_prefix("t"), tmp_path / f"Burst_TRAIN.{form.replace('ucr', 'tsv')}"
+    frame, path = (
+        pd.DataFrame(signals.padded(series)).add_prefix("t"),
+        tmp_path / f"Burst_TRAIN.{form.replace('ucr', 'tsv')}",
+    )
     if form == "csv":
         frame.assign(label=y).to_csv(path, index=False)
     elif form == "ucr":
