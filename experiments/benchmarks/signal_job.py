@@ -20,7 +20,8 @@ def by_jaxufl(x: np.ndarray, y: np.ndarray, x_test: np.ndarray) -> np.ndarray:
 
     layer, probe, (classes, codes) = SignalFeatures(32), Ridge("columns"), np.unique(y, return_inverse=True)
     trainer = Trainer(probe, layer.fit_transform(x), codes, len(classes))
-    folds = [Fold(trainer, *rows, rows[1]) for rows in StratifiedKFold(shuffle=True, random_state=0).split(x, y)]
+    splits = StratifiedKFold(shuffle=True, random_state=0).split(x, y)
+    folds = [Fold(trainer, train, validation, validation) for train, validation in splits]
     setting = choose_setting(probe, folds[: 5 if len(y) <= 2000 else 1], ACCURACY).setting
     return classes[trainer.fit(np.arange(len(y)), setting).predict(layer.transform(x_test))]
 

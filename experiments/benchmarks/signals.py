@@ -31,7 +31,7 @@ from experiments.benchmarks.processes import run
 from jaxufl import data
 from jaxufl.cli import script
 
-SHIPPED = ["ACSF1", "ArrowHead", "BasicMotions", "GunPoint", "ItalyPowerDemand", "JapaneseVowels", "OSULeaf"]
+SHIPPED = ["ArrowHead", "BasicMotions", "Covid3Month_disc", "GunPoint", "ItalyPowerDemand", "JapaneseVowels"]
 SHIPPED += ["PickupGestureWiimoteZ", "UnitTest"]
 
 FLAGS = flags.FlagValues()

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
@@ -12,6 +12,8 @@ from jaxufl.cli import parsing, users_models
 if TYPE_CHECKING:
     from jaxufl.data import Batch
     from jaxufl.estimators.pipeline import Pipeline
+
+_PRINTED_ROWS = 10
 
 
 def define_transform_flags(out: str = "features.npy") -> flags.FlagValues:
@@ -39,24 +41,47 @@ def define_predict_flags() -> flags.FlagValues:
 def predict(values: flags.FlagValues) -> None:
     """Usage: jaxufl predict --model=runs/mine/model.npz --data=new.csv [--out=predictions.csv]
 
-    Writes a prediction for each row, in order, and prints how good they are if the data has labels."""
+    Writes a prediction for each row, in order, and prints how good they are if the data has labels.
+    A model that had no labels writes each row's cluster and outlier score."""
     import pandas as pd
 
     from jaxufl.data import write_csv
+    from jaxufl.data.text import listing
 
     pipeline, batch, out = _open(values, (".csv",))
-    answer = _classes if pipeline.recipe.task is None else _numbers
-    columns, score = answer(values, pipeline, batch)
-    write_csv(pd.DataFrame(_ids(batch) | columns), out)
-    print(f"Wrote {len(batch.x):,} predictions to {out}.")
+    features, atlas = pipeline.features(batch.x), pipeline.atlas
+    answer = _clusters if pipeline.classifier is None else _classes if pipeline.recipe.task is None else _numbers
+    columns, score = answer(values, pipeline, batch, features)
+    table = pd.DataFrame(_ids(batch) | columns)
+    write_csv(table, out)
+    is_odd = (
+        [False] * len(table) if atlas is None else atlas.outlier_scores(batch.x, features) > atlas.outliers.threshold
+    )
+    if len(table) <= _PRINTED_ROWS:
+        marks = {"": ["unlike any training row" if each else "" for each in is_odd]} if any(is_odd) else {}
+        lines = table.assign(**marks).to_string(index=False, float_format="{:.4g}".format)
+        print(lines.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    elif any(is_odd):
+        odd = table.iloc[:, 0][is_odd]
+        print(
+            f"{len(odd):,} of the rows are unlike any training row, so trust them less: {listing(odd)}.",
+            file=sys.stderr,
+        )
+    print(f"Wrote {len(table):,} predictions to {out}.")
     if score:
         print(score)
 
 
-def _classes(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch") -> tuple[dict, str | None]:
+def _clusters(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch", features: Any) -> tuple[dict, str | None]:
+    atlas = pipeline.surveyed_atlas()
+    clusters, scores = atlas.cluster_of(atlas.view.points(features)), atlas.outlier_scores(batch.x, features)
+    return {"cluster": clusters, "outlier": scores}, None
+
+
+def _classes(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch", features: Any) -> tuple[dict, str | None]:
     if values.interval is not None:
         raise ValueError("--interval is for a regression. For classes, pass --probabilities.")
-    probabilities = pipeline.trained_classifier().probabilities(pipeline.features(batch.x))
+    probabilities = pipeline.trained_classifier().probabilities(features)
     columns = {"prediction": pipeline.classes_[probabilities.argmax(1)]}
     if values.probabilities:
         columns |= {f"probability_{name}": each for name, each in zip(pipeline.classes_, probabilities.T, strict=True)}
@@ -66,11 +91,11 @@ def _classes(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch") -> 
     return columns, f"Accuracy on the {len(correct):,} labelled rows: {correct.mean():.2%}"
 
 
-def _numbers(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch") -> tuple[dict, str | None]:
+def _numbers(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch", features: Any) -> tuple[dict, str | None]:
     if values.probabilities:
         raise ValueError("A regression has no probabilities. Pass --interval=0.9 for a range.")
     regressor = pipeline.trained_classifier()
-    columns = {"prediction": (predictions := regressor.predict(pipeline.features(batch.x)))}
+    columns = {"prediction": (predictions := regressor.predict(features))}
     if values.interval is not None:
         reach = regressor.half_width(values.interval)
         columns |= {"lower": predictions - reach, "upper": predictions + reach}

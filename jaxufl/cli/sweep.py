@@ -44,6 +44,7 @@ _LISTS = {
 _WHOLE_NUMBERS = {
     "n_labeled": "How many training labels to use, validation included.",
     "repeats": "Fresh seeds and splits; by default 1, or 3 with few test rows.",
+    "n_clusters": "For rows.csv; by default as many as classes or, without any, as the rows suggest.",
     "seed": "Seeds splits and learners.",
     "image_size": "The longer side, in pixels, that images are resized to.",
     "n_hosts": "How many hosts run this command.",
@@ -115,7 +116,7 @@ def main(values: flags.FlagValues) -> None:
 def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) -> None:
     from jaxufl.compute import hosts
     from jaxufl.report import PAGE, terminal
-    from jaxufl.storage.folder import MODEL
+    from jaxufl.storage.folder import MODEL, ROWS
     from jaxufl.sweeps.job import Sweep
     from jaxufl.sweeps.progress import Progress
 
@@ -132,7 +133,8 @@ def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) 
     progress.console.print(terminal.results_table(result.table, result.summary))
     model = f"{out / MODEL}  {terminal.rows_in_model(result.summary)}".rstrip()
     late_notes = [note for note in result.summary["notes"] if note not in job.notes]
-    for line in [*terminal.answer(result.summary), *late_notes, f"Report: {out / PAGE}", f"Model:  {model}"]:
+    files = f"Report: {out / PAGE}", f"Rows:   {out / ROWS}", f"Model:  {model}"
+    for line in [*terminal.answer(result.summary), *late_notes, *files]:
         progress.say(line)
 
 

@@ -40,13 +40,13 @@ def write_bytes(content: bytes, path: Path) -> Path:
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a table without its index, with an apostrophe before any text that would run as a formula."""
-    inert = frame.rename(columns=_inert)
-    for name in inert.select_dtypes(exclude=["number", "bool"]):
-        inert[name] = inert[name].astype(object).map(_inert)
+    safe = frame.rename(columns=inert)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].astype(object).map(inert)
     with atomic_path(path) as temporary:
-        inert.to_csv(temporary, index=False)
+        safe.to_csv(temporary, index=False)
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
     return f"'{cell}" if is_formula else cell

@@ -38,9 +38,10 @@ class Candidate:
 
 
 class Outcome(NamedTuple):
-    """A candidate's row and, unless it failed, what was fitted. `predictions` are the test rows' codes or numbers."""
+    """A candidate's row and, unless it failed, its fitted steps and what `Scored` holds."""
 
     row: Row
     step: Chain | None = None
     classifier: Predictor | None = None
     predictions: np.ndarray | None = None
+    validated: np.ndarray | None = None

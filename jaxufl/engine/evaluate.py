@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxufl.compute import devices, memory
-from jaxufl.compute.blocks import concatenate
+from jaxufl.compute.blocks import concatenate, flat
 from jaxufl.compute.executor import core_count
 from jaxufl.compute.groups import grouped
 from jaxufl.compute.widths import padded_width
@@ -20,7 +20,7 @@ from jaxufl.engine.graph import Fold, Graph, Node, as_targets, is_nested
 from jaxufl.models.failures import Diverged, Refused
 from jaxufl.probes.base import Probe
 from jaxufl.steps import Chain
-from jaxufl.tasks.base import Features, Task
+from jaxufl.tasks.base import Features, Task, finite_vectors
 from jaxufl.tasks.rows import Row
 from jaxufl.tasks.trial import Trial
 
@@ -37,6 +37,7 @@ class Work(NamedTuple):
         among: these and any that are done already. Rounding depends on which fits share a program, so `candidates`
             are fitted beside those that they would be if all were run, and a resumed run repeats a whole one exactly.
         devices: the devices to use; by default all.
+        fitted_before: gives a candidate's steps as an earlier run fitted them to the same rows, if one did.
     """
 
     trial: Trial
@@ -44,6 +45,7 @@ class Work(NamedTuple):
     candidates: Sequence[Candidate]
     among: Sequence[Candidate]
     devices: Sequence[Any] = ()
+    fitted_before: Callable[[Candidate], Chain | None] = lambda _: None
 
 
 class _Job(NamedTuple):
@@ -114,6 +116,9 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
     trial, steps, wanted = work.trial.seen_by(family[0].step), [each.step for each in family], set(work.candidates)
     root = _root(trial, family[0].learns_from_all)
     folds = _folds(trial) if any(step.reads_labels for step in steps) else [None]
+    for candidate in family:
+        if (earlier := work.fitted_before(candidate)) is not None:
+            work.graph.adopt(candidate.step, earlier, root)
     try:
         by_fold = [work.graph.fit(steps, root, fold) for fold in folds]
     except _FAILURES as error:
@@ -159,35 +164,25 @@ def _score(
                 for node, own in dict(zip(nodes, steps, strict=True)).items()
             }
             ordered = [training[node] for node in nodes]
-            test = _vectors(nodes[-1].features("test")[:]) if len(trial.x_test) else ordered[-1][:0]
+            test = flat(nodes[-1].features("test")[:])[:] if len(trial.x_test) else ordered[-1][:0]
             features = Features(step, ordered, test)
         encoded = time.perf_counter()
-        columns, classifier, predictions = task.score(features, candidate.probe, trial)
+        scored = task.score(features, candidate.probe, trial)
     except _FAILURES as error:
         return [_failure(trial, candidate, error)]
     fitting = sum(each.seconds for each in {each for node in nodes for each in node.path()})
     times: dict[str, Any] = {"feature_seconds": fitting + encoded - began}
     times |= {"classify_seconds": time.perf_counter() - encoded} if task.uses_probe else {}
-    row = Row(candidate.label, candidate.k, trial.repeat, prior=candidate.prior, **times, **columns)
-    return [Outcome(row, step, classifier, predictions)]
+    row = Row(candidate.label, candidate.k, trial.repeat, prior=candidate.prior, **times, **scored.columns)
+    return [Outcome(row, step, *scored[1:])]
 
 
 def _training_features(trial: Trial, probe: Probe, step: Chain, node: Node) -> np.ndarray:
     """Those of the labelled rows, and then of as many others as the probe learns from."""
-    features = _finite(node.features("labeled")[:])
+    features = finite_vectors(node.features("labeled")[:])
     if len(others := trial.unlabeled(probe.most_unlabeled(features.shape[1]))):
-        return concatenate([features, _finite(step.transform(others)[:])])
+        return concatenate([features, finite_vectors(step.transform(others)[:])])
     return features
-
-
-def _vectors(features: np.ndarray) -> np.ndarray:
-    return features.reshape(len(features), -1)
-
-
-def _finite(features: np.ndarray) -> np.ndarray:
-    if not np.isfinite([features.min(), features.max()]).all():
-        raise Diverged("The features are not finite.")
-    return _vectors(features)
 
 
 def _failure(trial: Trial, candidate: Candidate, error: Exception) -> Outcome:

@@ -102,6 +102,14 @@ class Graph:
             for (_, structure), node in zip(chains, nodes, strict=True)
         ]
 
+    def adopt(self, step: Step, fitted: Step, root: Node) -> None:
+        """Takes the links of `fitted` as those of `step`, up to the first that reads labels."""
+        key = root.key
+        for link, done in zip(links(step)[0], links(fitted)[0], strict=True):
+            if link.reads_labels:
+                return
+            self._fitted.setdefault(key := (link, key, None), (done, 0.0))
+
     def _children(self, parent: Node, siblings: Sequence[Step], fold: Fold | None) -> list[Node]:
         keys = [(step, parent.key, fold.name if fold and step.reads_labels else None) for step in siblings]
         with self._mutexes[parent.key, siblings[0].sibling_key]:

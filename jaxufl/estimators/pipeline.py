@@ -12,6 +12,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import RegressorTags, Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
+from jaxufl.atlas.survey import Atlas, Surveyor
 from jaxufl.compute.blocks import concatenate, flat, sample_rows, take
 from jaxufl.data import Batch, Recipe
 from jaxufl.data.text import expanded
@@ -34,6 +35,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         steps: the transformers, in order.
         classifier: the probe on their features, with its chosen setting; None if the sweep had no labels.
         classes: the user's label values, in the order of `predict_proba`'s columns.
+        atlas: where the training rows lie, which gives new rows a cluster and an outlier score.
 
     Example:
         >>> import jaxufl
@@ -45,8 +47,15 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         True
     """
 
-    def __init__(self, recipe: Recipe, steps: Sequence[Any], classifier: Predictor | None, classes: np.ndarray) -> None:
-        self.recipe, self.steps, self.classifier, self.classes = recipe, steps, classifier, classes
+    def __init__(
+        self,
+        recipe: Recipe,
+        steps: Sequence[Any],
+        classifier: Predictor | None,
+        classes: np.ndarray,
+        atlas: Atlas | None = None,
+    ) -> None:
+        self.recipe, self.steps, self.classifier, self.classes, self.atlas = recipe, steps, classifier, classes, atlas
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learns everything again, with the method, K and settings that the sweep chose.
@@ -63,18 +72,26 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             assert isinstance(chain, Chain)
             if self.classifier is not None and y is not None:
                 self.classifier = _trained_again(self.classifier, chain, x, y)
-        self.recipe, self.classes = dataclasses.replace(recipe, classes=tuple(classes.tolist())), classes
-        self.steps = fitted_transformers(self.steps, chain, x.shape[1:], seed)
+            self.recipe, self.classes = dataclasses.replace(recipe, classes=tuple(classes.tolist())), classes
+            self.steps = fitted_transformers(self.steps, chain, x.shape[1:], seed)
+            if (old := self.atlas) is not None:
+                surveyor = self.surveyor(old.columns is not None, int(old.clusters.max()) + 1)
+                self.atlas = surveyor.survey(x, np.arange(len(x))).atlas
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The learned features of each row of `X`. Anything doubtful about the input is a warning."""
-        check_is_fitted(self)
-        batches = self._batches(X)
-        x = batches[0].x if len(batches) == 1 else np.concatenate([batch.x for batch in batches])
-        for note in dict.fromkeys([*(note for batch in batches for note in batch.notes), *self.recipe.range_notes(x)]):
-            warnings.warn(note, stacklevel=2)
-        return self.features(x)
+        return self.features(self._rows(X))
+
+    def cluster(self, X: Any) -> np.ndarray:
+        """The cluster of each row of `X`, numbered as in rows.csv."""
+        atlas = self.surveyed_atlas()
+        return atlas.cluster_of(atlas.view.points(self.transform(X)))
+
+    def outlier_score(self, X: Any) -> np.ndarray:
+        """How unusual each row of `X` is, as in rows.csv. Typical rows score about 0 to 2, and odd ones over 4."""
+        x = self._rows(X)
+        return self.surveyed_atlas().outlier_scores(x, self.features(x))
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row of `X`, in the user's own values."""
@@ -101,9 +118,19 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         """`transform` for rows `x` that have been through the recipe."""
         return flat(Chain(*map(fitted_step, self.steps)).transform(x)[:])[:]
 
+    def surveyor(self, on_columns: bool, n_clusters: int | None) -> Surveyor:
+        return Surveyor(self.features, getattr(self.steps[0], "feature_scaling", "shared"), on_columns, n_clusters)
+
+    def surveyed_atlas(self) -> Atlas:
+        if self.atlas is None:
+            raise ValueError("Only the model that a sweep chose, in version 0.2.0 or later, has clusters and outliers.")
+        return self.atlas
+
     def trained_classifier(self) -> Any:
         if self.classifier is None:
-            raise ValueError("This model was learned without labels, so it can transform but not predict.")
+            raise ValueError(
+                "This model was learned without labels, so it can transform but not predict. It has clusters, though."
+            )
         return self.classifier
 
     @property
@@ -119,6 +146,14 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         classes, codes = np.unique(labels[has_label]), np.full(n_rows, -1)
         codes[has_label] = np.searchsorted(classes, labels[has_label])
         return classes, codes
+
+    def _rows(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        batches = self._batches(X)
+        x = batches[0].x if len(batches) == 1 else np.concatenate([batch.x for batch in batches])
+        for note in dict.fromkeys([*(note for batch in batches for note in batch.notes), *self.recipe.range_notes(x)]):
+            warnings.warn(note, stacklevel=3)
+        return x
 
     def _batches(self, X: Any) -> list[Batch]:
         if isinstance(X, str | os.PathLike):
@@ -190,9 +225,12 @@ class RegressionPipeline(Pipeline):
         return tags
 
 
-def pipeline_of(recipe: Recipe, steps: Sequence[Any], classifier: Predictor | None, classes: np.ndarray) -> Pipeline:
+def pipeline_of(
+    recipe: Recipe, steps: Sequence[Any], classifier: Predictor | None, classes: np.ndarray, atlas: Atlas | None = None
+) -> Pipeline:
     """A `Pipeline` of the kind that suits the trained probe."""
-    return (RegressionPipeline if isinstance(classifier, Regressor) else Pipeline)(recipe, steps, classifier, classes)
+    kind = RegressionPipeline if isinstance(classifier, Regressor) else Pipeline
+    return kind(recipe, steps, classifier, classes, atlas)
 
 
 def _trained_again(old: Any, chain: Chain, x: np.ndarray, y: np.ndarray) -> Predictor:

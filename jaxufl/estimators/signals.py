@@ -55,7 +55,7 @@ class SignalFeatures(_OnSignals):
         learner: one of jaxufl's estimators that needs no labels; by default OMP atoms. Its own `scaling` is not used.
         patch: the points in a window.
         n_dilations: how many spacings of those points to use, from 1 to where a window spans most of the signal.
-        stride: the step between windows; by default the least that leaves at most 512 of them.
+        stride: the step between windows; by default the largest that leaves at least 320 of them.
         grid: the pooling cells along the signal. Each code's maximum is kept as well.
         random_state: seeds the fit. None takes NumPy's global generator.
 

@@ -129,7 +129,7 @@ class Trainer:
         scaling: Scaling | None = None,
     ) -> None:
         self.probe, self.features, self.n_classes, self.strays = probe, features, n_classes, strays
-        self.scaling = scaling or _feature_scaling(features, probe.scaling)
+        self.scaling = scaling or feature_scaling(features, probe.scaling)
         if (tails := self.scaling.tails) is not None:
             features = mapped(lambda rows: tails.apply(rows).astype(np.float32), features)
         self.problem = Problem(features, y, self.scaling._replace(tails=None))
@@ -182,7 +182,7 @@ class RegressionTrainer(Trainer):
         ]
 
 
-def _feature_scaling(features: np.ndarray, kind: str) -> Scaling:
+def feature_scaling(features: np.ndarray, kind: str) -> Scaling:
     if kind == "none":
         return Scaling(np.zeros(features.shape[1]), np.ones(features.shape[1]))
     mean, variance = column_moments(features)

@@ -85,8 +85,12 @@ class Classifier:
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.scores(features).argmax(1)
 
+    def calibrated(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The scores whose softmax is the probabilities."""
+        return self.sharpness * self.scores(features, rows)
+
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        return softmax(self.sharpness * self.scores(features), axis=1)
+        return softmax(self.calibrated(features), axis=1)
 
     def with_rule_of(self, refitted: Self) -> Self:
         """`refitted`, with what validation found for this one."""

@@ -37,8 +37,7 @@ class Regressor:
         blocks = [scores[:, -1] for _, scores in scores_in_blocks(self.rule, self.scaling, features, rows)]
         return self.mean + self.deviation * np.concatenate([np.zeros(0), *blocks])
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        return self.scores(features)
+    predict = calibrated = scores  # A classifier's three differ.
 
     def with_rule_of(self, refitted: Self) -> Self:
         """`refitted`, with what validation found for this one."""

@@ -14,7 +14,8 @@ class Ridge(Probe):
     smaller_cs: ClassVar[tuple[float, ...]] = (0.2,)
 
     def grid(self) -> list[list[Setting]]:
-        return [*super().grid(), *([{"c": c}] for c in self.smaller_cs if self.cs is None)]
+        smaller: list[list[Setting]] = [[{"c": c}] for c in self.smaller_cs if self.cs is None]
+        return super().grid() + smaller
 
     def prepare(self, problem: Problem) -> LeastSquares:
         return LeastSquares(problem.features, problem.scaling)

@@ -3,11 +3,13 @@
 PAGE = "report.html"
 FIGURE_FILES = (
     "accuracy.png",
+    "columns.png",
     "confusion.png",
     "embedding.png",
     "filters.png",
     "inputs.png",
     "loadings.png",
+    "neighbors.png",
     "objective.png",
     "predicted.png",
     "reconstructions.png",

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from jaxufl.data.writing import write_bytes
 from jaxufl.report import PAGE, figures, series
+from jaxufl.report.exhibits import exhibited
 from jaxufl.report.plots import result_curves
-from jaxufl.report.sentences import answer, is_share, metric_name, rows_in_model
+from jaxufl.report.sentences import answer, is_share, metric_name, rows_in_model, usage
 from jaxufl.report.tables import TEXT_HEADINGS, in_every_repeat, readable
 
 _AXIS = "Position along the row"
@@ -36,6 +37,8 @@ def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], vie
         images=images,
         results=readable(table, summary),
         text_headings=TEXT_HEADINGS,
+        usage=usage(summary),
+        **exhibited(views, summary.get("task") == "regression"),
     )
     out.mkdir(parents=True, exist_ok=True)
     for name, image in images.items():
@@ -50,12 +53,16 @@ def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[st
         yield "accuracy", result_curves(table, summary)
         labels: dict[str, Any] = {"ylabel": f"Test {metric_name(summary)}", "percent": is_share(summary)}
         yield "time", figures.score_against_time(in_every_repeat(table), y="test_score", **labels)
-    elif "objective" in filled:
-        yield "objective", result_curves(table, summary)
+    elif "val_score" in filled:
+        yield "neighbors", result_curves(table, summary)
+    if "objective" in filled and "test_score" not in filled:
+        yield "objective", figures.curves(in_every_repeat(table), y="objective")
 
 
 def _pictures(summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Figure]]:
     classes = summary["data"].get("classes") or []
+    if "importances" in views:
+        yield "columns", figures.bars(views["important_columns"].tolist(), views["importances"])
     if "predicted" in views:
         yield "predicted", series.predicted_against_true(*views["predicted"].T)
     if "signals" in views:
@@ -64,7 +71,7 @@ def _pictures(summary: Mapping[str, Any], views: Mapping[str, np.ndarray]) -> It
         yield "loadings", series.lines(views["loadings"], views["axis"], _AXIS, "feature")
     if "windows" in views:
         yield "filters", series.lines(views["windows"], np.arange(views["windows"].shape[1]), "Point", "filter")
-    if "filters" in views and views["filters"].ndim == 2:
+    if "filters" in views and views["filters"].ndim == 2:  # Runs of version 0.1.0 hold these, and an embedding.
         columns = views["columns"].tolist() if "columns" in views else None
         yield "weights", figures.heat_map(views["filters"], columns)
     elif "filters" in views:

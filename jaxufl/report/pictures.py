@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import NullLocator, PercentFormatter
 
 from jaxufl.report.lettering import inches_for, literal
 from jaxufl.report.sheet import WIDTH, Margins, legend_entry, new_sheet, series_style
@@ -24,7 +24,7 @@ def image_grid(panels: Mapping[str, np.ndarray], *, common_scale: bool = False) 
     first panel's range instead, so that reconstructions can be compared with their inputs.
     """
     reference = next(iter(panels.values())) if common_scale else None
-    mosaics = [_mosaic(_to_unit_range(images, reference)) for images in panels.values()]
+    mosaics = [_mosaic(to_unit_range(images, reference)) for images in panels.values()]
     columns = min(len(panels), 2)
     tallest = max(mosaic.shape[0] / mosaic.shape[1] for mosaic in mosaics)
     height = min(tallest * (WIDTH / columns - _BARE.left - _BARE.right), 4.0)
@@ -46,6 +46,19 @@ def heat_map(filters: np.ndarray, columns: Sequence[object] | None = None) -> Fi
     axes.set_xticks(*_ticks(range(1, n_filters + 1), most=16))
     axes.set_yticks(ticks, names)
     axes.set(xlabel="Feature", ylabel="Input column")
+    return figure
+
+
+def bars(names: Sequence[object], shares: np.ndarray) -> Figure:
+    """A bar for each name, the first on top."""
+    ticks, labels = _ticks(names)
+    margins = Margins(left=inches_for(labels) + 0.25, top=0.1, bottom=0.35)
+    figure, (axes,) = new_sheet([""], panel_height=0.2 + 0.22 * len(names), margins=margins)
+    axes.barh(ticks, shares, color=series_style(0)["color"])
+    axes.set_yticks(ticks, labels)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter(PercentFormatter(xmax=1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -97,7 +110,7 @@ def confusion(matrix: np.ndarray | Sequence[Sequence[int]], classes: Sequence[ob
     return figure
 
 
-def _to_unit_range(images: np.ndarray, reference: np.ndarray | None) -> np.ndarray:
+def to_unit_range(images: np.ndarray, reference: np.ndarray | None) -> np.ndarray:
     """Map the reference's range, or else each image's own, to [0, 1]."""
     images = np.asarray(images, np.float32)
     if reference is None:

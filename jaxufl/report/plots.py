@@ -23,11 +23,20 @@ _MOST_TICKS = 10
 
 
 def result_curves(table: pd.DataFrame, summary: Mapping[str, Any], ax: Axes | None = None) -> Figure:
-    """A sweep's test score against K or, with no labels, its objective."""
-    table = in_every_repeat(table)
-    if table["test_score"].isna().all():
+    """A sweep's test score against K or, with no labels, its validation score; with the chosen point ringed."""
+    table, best = in_every_repeat(table), summary["best"]
+    filled = table.dropna(axis="columns", how="all")
+    part = "test" if "test_score" in filled else "val"
+    if f"{part}_score" not in filled:
         return curves(table, y="objective", ax=ax)
-    return curves(table, y="test_score", ylabel=f"Test {metric_name(summary)}", percent=is_share(summary), ax=ax)
+    scores, n_rows = table[f"{part}_score"], summary["data"].get("effective_test_rows")
+    if f"{part}_stderr" in filled:
+        table = table.assign(error=table[f"{part}_stderr"])
+    elif is_share(summary) and n_rows:
+        table = table.assign(error=np.sqrt(scores * (1 - scores) / n_rows))
+    label = f"Test {metric_name(summary)}" if part == "test" else metric_name(summary).capitalize()
+    chosen = best and (best["method"], best["k"])
+    return curves(table, y=f"{part}_score", ylabel=label, percent=is_share(summary), ax=ax, chosen=chosen)
 
 
 def curves(
@@ -41,12 +50,14 @@ def curves(
     ylabel: str | None = None,
     percent: bool = True,
     ax: Axes | None = None,
+    chosen: tuple[str, int] | None = None,
 ) -> Figure:
     """Each method's mean of `y` against `x`, in a band of one standard deviation over repeats.
 
     `published` maps a method to its {x: score}, drawn dashed in the method's colour.
     Objectives of different kinds cannot be compared, so each kind gets a panel. `ax`, if it is given, takes the first
     panel. `percent` shows a score as a percentage.
+    A column `error` gives bars, and `chosen` is a method and an x to ring.
     """
     published = published or {}
     styles = _method_styles([*table["method"], *published])
@@ -72,7 +83,12 @@ def curves(
         grid: set[float] = set()
         for method, runs in rows.groupby("method", sort=False):
             scores = runs.groupby(x, dropna=False)[y].agg(["mean", "std"])
-            grid.update(_draw_curve(axes, str(method), scores, styles[str(method)]))
+            grid.update(drawn := _draw_curve(axes, str(method), scores, styles[str(method)]))
+            if drawn and "error" in runs:
+                means, errors = scores["mean"], runs.groupby(x)["error"].mean()
+                axes.vlines(drawn, means - errors, means + errors, styles[str(method)]["color"], linewidth=0.8)
+            if chosen and chosen[0] == method and chosen[1] in scores.index:
+                _ring(axes, chosen[1] if drawn else None, scores["mean"][chosen[1]])
         for method, points in published.items():
             scores = pd.DataFrame({"mean": pd.Series(points).sort_index(), "std": np.nan})
             grid.update(_draw_curve(axes, method, scores, styles[method] | _PUBLISHED))
@@ -150,6 +166,12 @@ def _draw_curve(axes: Axes, method: str, scores: pd.DataFrame, style: Style) -> 
     if (spread > 0).any():
         axes.fill_between(scores.index, mean - spread, mean + spread, **band)
     return scores.index.dropna().tolist()
+
+
+def _ring(axes: Axes, x: float | None, y: float) -> None:
+    """A line that has no x is ringed at its end."""
+    place: Style = {"transform": axes.get_yaxis_transform()} if x is None else {}
+    axes.scatter(0.97 if x is None else x, y, s=170, facecolors="none", edgecolors="black", zorder=4, **place)
 
 
 def _tick_grid(axes: Axes, grid: np.ndarray) -> None:

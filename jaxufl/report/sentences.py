@@ -1,5 +1,6 @@
 """A sweep's answer in plain words."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,11 +11,20 @@ _BASELINE_NAMES = {
     "majority": "always guessing the commonest class",
     "mean": "always guessing the mean",
 }
+_OTHER_NAMES = {
+    "r2": "R²",
+    "hidden_cells": "share of hidden cells' variance explained",
+    "stable_neighbors": "share of neighbours kept",
+}
+_WITHOUT_LABELS = {
+    "hidden_cells": "the neighbours that it finds predict a row's hidden cells: they explain {:.0%} of their variance",
+    "stable_neighbors": "a row keeps its nearest neighbours when it is shifted and made noisy: it keeps {:.0%}",
+}
 _LEVEL_SHOWN = 3
 
 
 def metric_name(summary: Mapping[str, Any]) -> str:
-    return (_SHARE_NAMES | {"r2": "R²"}).get(summary["metric"], summary["metric"])
+    return (_SHARE_NAMES | _OTHER_NAMES).get(summary["metric"], summary["metric"])
 
 
 def is_share(summary: Mapping[str, Any]) -> bool:
@@ -37,7 +47,12 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
     size = "" if is_raw(best["method"]) else f" with K = {best['k']}"
     sentences = [f"Best{'' if summary['complete'] else ' so far'}: {best['method']}{size}."]
     if best.get("test_score") is not None:
-        sentences += [_test_score(summary), _baselines(summary), *_errors(summary)]
+        sentences += [_test_score(summary), _baselines(summary), *_errors(summary), _two_classes(summary)]
+    elif summary["metric"] in _WITHOUT_LABELS and best["val_score"] is not None:
+        measure = _WITHOUT_LABELS[summary["metric"]].format(best["val_score"])
+        sentences.append(f"With no labels, it was chosen by how well {measure}.")
+        if count := summary.get("n_clusters"):
+            sentences.append(f"The rows are divided into {count} clusters; --n_clusters changes that.")
     elif best.get("objective") is not None:
         sentences.append(
             f"With no labels to score on, it was chosen by its own objective, {best['objective']:.4g}, "
@@ -53,6 +68,16 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
     if not summary["complete"]:
         sentences.append("The sweep is unfinished: run it again to resume.")
     return [sentence for sentence in sentences if sentence]
+
+
+def usage(summary: Mapping[str, Any]) -> str:
+    """The command that applies the saved model, if there is one."""
+    if "folder" not in summary:
+        return ""
+    source = "new_images" if len(summary["data"]["shape"]) == 3 else "new_rows.csv"
+    return shlex.join(
+        ["jaxufl", "predict", f"--model={summary['folder']}", f"--data={source}", "--out=predictions.csv"]
+    )
 
 
 def rows_in_model(summary: Mapping[str, Any]) -> str:
@@ -84,6 +109,15 @@ def _baselines(summary: Mapping[str, Any]) -> str:
         if (score := summary["baselines"].get(key)) is not None
     ]
     return f"Compare {' and '.join(scores)}." if scores else ""
+
+
+def _two_classes(summary: Mapping[str, Any]) -> str:
+    if (auc := summary["best"].get("test_auc")) is None or not summary.get("test"):
+        return ""
+    recalls = (
+        f"{each['recall']:.1%} of the test rows labelled {each['label']}" for each in summary["test"]["per_class"]
+    )
+    return f"AUC is {auc:.3f}. It finds {' and '.join(recalls)}."
 
 
 def _errors(summary: Mapping[str, Any]) -> Iterator[str]:

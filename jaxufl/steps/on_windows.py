@@ -18,7 +18,7 @@ from jaxufl.steps.windows import dense_windows, dilated_windows, dilations_for, 
 _WINDOWS_A_ROW, _LEAST_WINDOWS, _MOST_WINDOWS = 8, 50_000, 400_000
 # The element-wise work for each value of a window that is cut and normalised, and for each code that is pooled.
 _FLOPS_A_VALUE, _FLOPS_A_CODE = 200, 30
-_MOST_PLACES = 512
+_ENOUGH_PLACES = 320
 
 
 class OnWindows(Step):
@@ -28,7 +28,7 @@ class OnWindows(Step):
         shape: a window's length along each axis, such as (6, 6) for images or (15,) for signals.
         inner: the step that encodes a window. It must be traced, and need no labels.
         pool: a `Pool`, which gives a vector, or a `Downsample`, which gives a map for another layer.
-        stride: the step between windows. None takes the least that leaves at most 512 along an axis.
+        stride: the step between windows. None takes the largest that leaves at least 320 along an axis.
         n_windows: how many to learn from; by default 8 a row, at least 50,000 and at most 400,000.
         least_a_row: how many to take from each row that is used. More makes a costly layer below run on fewer rows.
         n_dilations: how many spacings of a window's points to use. They share `inner`, and are pooled apart. With this,
@@ -103,7 +103,7 @@ class OnWindows(Step):
         return self.inner.last_learner if isinstance(self.pool, Pool) else None
 
     def _stride(self, lengths: Sequence[int]) -> int:
-        return self.stride or -(-max(lengths) // _MOST_PLACES)
+        return self.stride or max(1, max(lengths) // _ENOUGH_PLACES)
 
     def _dilations(self, row_shape: tuple[int, ...]) -> np.ndarray | None:
         return None if self.n_dilations is None else dilations_for(row_shape, self.shape, self.n_dilations)

@@ -9,8 +9,8 @@ import filelock
 from jaxufl.report import FIGURE_FILES, PAGE
 
 STATE, RESULTS, SUMMARY, MODEL, VIEWS = "run.json", "results.csv", "summary.json", "model.npz", "views.npz"
-SPLIT, TEST_PREDICTIONS, MODELS = "split.csv", "test_predictions.csv", "models"
-RUN_FILES = (STATE, RESULTS, SUMMARY, MODEL, VIEWS, SPLIT, TEST_PREDICTIONS, MODELS, PAGE, *FIGURE_FILES)
+SPLIT, TEST_PREDICTIONS, ROWS, MODELS = "split.csv", "test_predictions.csv", "rows.csv", "models"
+RUN_FILES = (STATE, RESULTS, SUMMARY, MODEL, VIEWS, SPLIT, TEST_PREDICTIONS, ROWS, MODELS, PAGE, *FIGURE_FILES)
 
 
 def check_folder(out: Path | None, inputs: Sequence[Path] = ()) -> None:

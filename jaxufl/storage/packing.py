@@ -15,6 +15,8 @@ import numpy as np
 from flax import struct
 
 from jaxufl import estimators
+from jaxufl.atlas.outliers import Outliers
+from jaxufl.atlas.survey import Atlas, View
 from jaxufl.compute.scaling import Scaling
 from jaxufl.compute.tails import Tails
 from jaxufl.data import Recipe
@@ -22,6 +24,7 @@ from jaxufl.estimators.learner import Learner, estimator_for
 from jaxufl.estimators.pipeline import Pipeline, pipeline_of
 from jaxufl.probes.base import Probe
 from jaxufl.probes.classifier import Classifier, Rule
+from jaxufl.probes.projection import Projection
 from jaxufl.probes.regressor import Regressor
 from jaxufl.steps import Foreign
 from jaxufl.steps.combine import links
@@ -36,6 +39,10 @@ _BASES: dict[str, type] = {
     "rule": Rule,
     "classifier": Classifier,
     "regressor": Regressor,
+    "projection": Projection,
+    "atlas": Atlas,
+    "view": View,
+    "outliers": Outliers,
 }
 _RECORDS: dict[str, Any] = {"scaling": Scaling, "tails": Tails}
 _FUNCTION_HOMES = {"nn": jax.nn, "numpy": jnp}

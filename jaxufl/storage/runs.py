@@ -33,6 +33,7 @@ class State:
         context: what summary.json says of the data and the command.
         version: the format of the run.json that is in the folder now.
         upgraded_from: the format of an older run that this one computes again, and that is kept in a sub-folder.
+        earlier_labels: the sub-folder that keeps the run on these rows with fewer labels, if there was one.
     """
 
     identity: dict[str, Any]
@@ -42,6 +43,7 @@ class State:
     rows: dict[Key, Row] = dataclasses.field(default_factory=dict)
     version: int = RUN_VERSION
     upgraded_from: int | None = None
+    earlier_labels: str | None = None
 
     @property
     def listed_rows(self) -> list[Row]:
@@ -83,17 +85,23 @@ def read_summary(out: Path) -> dict[str, Any] | None:
 
 
 def open_state(
-    out: Path | None, identity: Mapping[str, Any], as_older_run: Callable[[State], Mapping[str, Any]] | None = None
+    out: Path | None,
+    identity: Mapping[str, Any],
+    as_older_run: Callable[[State], Mapping[str, Any]] | None = None,
+    has_fewer_labels: Callable[[State], bool] = lambda _: False,
 ) -> State:
     """The run in `out` if it is this one, or a new one if there is none or it is in an older format. Writes nothing.
 
-    `as_older_run` gives the parts of the identity that an older release would have recorded differently.
+    `as_older_run` gives the parts of the identity that an older release would have recorded differently. A run
+    that `has_fewer_labels` gives way to a new one too.
     """
     if out is None or not (out / STATE).exists():
         return State(dict(identity))
     state = read_state(out)
     if state.upgraded_from is None and not any(row.status != "failed" for row in state.rows.values()):
         return State(dict(identity))  # There is nothing to lose, and the last command may have been the mistake.
+    if has_fewer_labels(state):
+        return State(dict(identity), earlier_labels=f"with_{state.context['marks']['n_labels']}_labels")
     if state.version == RUN_VERSION:
         check_same(state.identity, identity, out)
         return state
@@ -107,6 +115,10 @@ def older_run_folder(out: Path, state: State) -> Path:
 
 
 def upgrade_notes(out: Path | None, state: State) -> list[str]:
+    if out is not None and state.earlier_labels is not None:
+        return [
+            f"More rows have labels now, so all are scored anew. The earlier run is in {out / state.earlier_labels}."
+        ]
     if out is None or state.upgraded_from is None:
         return []
     return [
@@ -140,6 +152,8 @@ class Store:
         """Makes the folder this run's, once any older run in it has been copied aside."""
         if self.out is not None and self.state.version < RUN_VERSION:
             _copy_run(self.out, older_run_folder(self.out, self.state))
+        if self.out is not None and self.state.earlier_labels and read_state(self.out).identity != self.state.identity:
+            _copy_run(self.out, self.out / self.state.earlier_labels)
         self.state.version = RUN_VERSION
         self._write()
 

@@ -44,6 +44,7 @@ def sweep(
     time_budget: float = 600.0,
     memory_limit: int | str | None = None,
     pretrained: bool = True,
+    n_clusters: int | None = None,
     label: str | None = None,
     group: str | None = None,
     classes: Names = (),
@@ -93,6 +94,7 @@ def sweep(
         time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
         memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
         pretrained: whether the sweep's own plan may use a pretrained network on photographs, and download it.
+        n_clusters: how many clusters to find; by default as many as classes or, without any, as the rows suggest.
         label: the column or variable that holds the labels, or "none".
         group: the column or variable that holds the groups, or "none"; by default an id whose values repeat.
         classes: the classes to keep.

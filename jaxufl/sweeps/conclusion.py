@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxufl.compute.executor import shared_executor
 from jaxufl.data import atomic_path, write_csv
 from jaxufl.estimators import Raw, Spectra
 from jaxufl.estimators.learner import fitted_step
 from jaxufl.estimators.pipeline import Pipeline, pipeline_of
-from jaxufl.storage.folder import MODEL, RESULTS, SPLIT, SUMMARY, TEST_PREDICTIONS, VIEWS
+from jaxufl.storage.folder import MODEL, RESULTS, ROWS, SPLIT, SUMMARY, TEST_PREDICTIONS, VIEWS
 from jaxufl.storage.models import save
 from jaxufl.storage.packing import Unsavable
 from jaxufl.storage.runs import write_json
+from jaxufl.sweeps.answers import answer_rows, parts_of
+from jaxufl.sweeps.exhibits import exhibits
+from jaxufl.sweeps.process import ONE_BLAS_THREAD
 from jaxufl.sweeps.result import SweepResult, draw_report
 from jaxufl.sweeps.run import Run
 from jaxufl.sweeps.summary import summarise
@@ -21,23 +25,27 @@ from jaxufl.sweeps.views import make_views
 from jaxufl.tasks.trial import Trial
 
 
-def conclude(run: Run, trial: Trial) -> SweepResult:
+def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
     """`trial` is the first repeat's, whose pipelines the run kept."""
-    summary = summarise(run.state, complete=True)
+    summary, task = summarise(run.state, complete=True), run.task
     key = summary["best"]["method"], summary["best"]["k"]
-    scored = run.pipeline(*key)
+    scored, (predictions, validated) = run.pipeline(*key), run.predictions(*key)
     seen = trial.seen_by(fitted_step(scored.steps[0]))
-    conclusion = run.task.conclude(seen, scored.features, scored.classifier, run.predictions(*key))
+    conclusion = task.conclude(seen, scored.features, scored.classifier, predictions)
     best = pipeline_of(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
-    summary |= {**conclusion.summary, "notes": [*summary["notes"], *conclusion.notes], "model_holds": _held_rows(best)}
-    result = SweepResult(run.state.table, summary, best)
-    if run.store.out is not None:
-        _write_files(
-            run.store.out,
-            result,
-            make_views(best, seen, conclusion.test_table),
-            _row_tables(trial, conclusion.test_table),
-        )
+    with ONE_BLAS_THREAD, shared_executor():
+        judge = task.judge(seen, scored.features, scored.classifier, conclusion.classifier, validated)
+        rows, best.atlas = answer_rows(task, trial, seen, best, judge, n_clusters)
+    notes = [*summary["notes"], *conclusion.notes]
+    if n_blank := rows["cluster"].isna().sum():
+        notes.append(f"{ROWS} has no answers for {n_blank:,} rows that the network had no time for: use predict.")
+    summary |= {**conclusion.summary, "notes": notes, "model_holds": _held_rows(best)}
+    summary["n_clusters"] = int(best.atlas.clusters.max()) + 1
+    result = SweepResult(run.state.table, summary, best, rows)
+    if (out := run.store.out) is not None:
+        summary["folder"] = str(out)
+        views = make_views(best, seen, conclusion.test_table) | exhibits(rows, best, trial)
+        _write_files(out, result, views, {ROWS: rows} | _row_tables(trial, conclusion.test_table))
     return result
 
 
@@ -70,11 +78,8 @@ def _write_files(out: Path, result: SweepResult, views: dict[str, Any], tables: 
 
 
 def _row_tables(trial: Trial, test_table: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
-    dataset, split = trial.dataset, trial.split
-    names = pd.DataFrame({"row": np.arange(len(dataset.x))} | ({} if dataset.ids is None else {"id": dataset.ids}))
-    parts = np.full(len(dataset.x), "unused", object)
-    parts[split.learn], parts[split.labeled], parts[split.test] = "unlabeled", "train", "test"
-    tables = {SPLIT: names.assign(part=parts)}
+    tables = {SPLIT: parts_of(trial)}
     if test_table is not None:
-        tables[TEST_PREDICTIONS] = names.iloc[split.test].reset_index(drop=True).join(test_table)
+        names = tables[SPLIT].drop(columns="part").iloc[trial.split.test]
+        tables[TEST_PREDICTIONS] = names.reset_index(drop=True).join(test_table)
     return tables

@@ -71,7 +71,18 @@ def linear_probe(sizes: Sizes, width: int, if_small: Any = "svc") -> Any:
 
 
 def _without_labels(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
-    return [Entry(method, (_SMALL_KS, (128,))) for method in GRID_METHODS]
+    if sizes.is_table:  # As many features as columns are only the columns again.
+        fewer = [k for k in (1, 2, 3, 4, 6, 8, 16, 32, 64) if k < max(2, sizes.row_shape[0])]
+        return [Entry("pca", (fewer,), prior=1), *(Entry(name, (_SMALL_KS, (128,))) for name in ("dae", "kmeans"))]
+    entries = [Entry("pca", ((8, 16, 32, 64),))]
+    if not _are_images(sizes):
+        windows = [Entry("omp", ((_SIGNAL_ATOMS,),), patch=_window(sizes), tag="signal", prior=3)]
+        return [*entries, *windows * sizes.is_ordered, Entry("kmeans", ((16, 64),))]
+    if _are_photographs(sizes):
+        entries += [Entry("dinov2", ((16, 64, 256),), prior=5), Entry("textures", ((256,),))]
+    patches = _convolutional(sizes)
+    usual = {**patches.settings, "mirror": _are_photographs(sizes)}
+    return [*entries, Entry("omp", ((32,), (128,)), settings=usual, patch=patches.patch, tag="patches", prior=3)]
 
 
 def _for_classes(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
@@ -116,7 +127,7 @@ def _for_ordered_columns(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -
     if not sizes.is_ordered:
         return []
     has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
-    windows: dict[str, Any] = {"stages": ((_SIGNAL_ATOMS,),), "patch": min(15, sizes.row_shape[0])}
+    windows: dict[str, Any] = {"stages": ((_SIGNAL_ATOMS,),), "patch": _window(sizes)}
     # Spectra are told apart by where their bands lie, which pooling forgets, and they are mostly given a quantity.
     prior = 2.0 if sizes.n_classes else 0.0
     probe = "ridge" if sizes.n_labeled < _MANY_LABELS else None
@@ -129,6 +140,10 @@ def _for_ordered_columns(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -
         entries += [Entry("spectra", probe="ridge", settings=corrections, prior=0.5)]
         entries += [Entry("spectra", settings=corrections, prior=0.5, **_under("kernel_ridge"))] * has_kernel
     return entries
+
+
+def _window(sizes: Sizes) -> int:
+    return min(15, sizes.row_shape[0])
 
 
 def _are_images(sizes: Sizes) -> bool:

@@ -19,8 +19,9 @@ from jaxufl.steps.frozen import Unavailable, caching_features
 from jaxufl.storage.features import StoredFeatures
 from jaxufl.storage.folder import SUMMARY, check_folder, locked
 from jaxufl.storage.runs import State, digest, open_state, upgrade_notes, write_json
-from jaxufl.sweeps import many_hosts, upgrade
+from jaxufl.sweeps import many_hosts, relabelling, upgrade
 from jaxufl.sweeps.conclusion import conclude
+from jaxufl.sweeps.methods import describe_methods
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.plan import make_plan
 from jaxufl.sweeps.process import QUIET_SOLVERS
@@ -32,6 +33,7 @@ from jaxufl.tasks.trial import Trial
 
 _FEW_TEST_ROWS = 200
 _REPEATS_WITH_FEW = 3
+_MOST_CLUSTERS = 200
 _LIBRARIES = ("jax", "flax", "optax", "numpy", "scikit-learn")
 
 
@@ -46,7 +48,10 @@ class Sweep:
         self._copies = Copies(np.arange(len(dataset.x))) if options.split == "rows" else find_copies(dataset)
         self.first = self._trial(0)
         self.task = task_for(self.first, options.metric)
+        if (options.n_clusters or 0) > (most := min(len(self.first.split.learn) // 2, _MOST_CLUSTERS)):
+            raise ValueError(f"--n_clusters can be at most {most} for this data.")
         self._data_notes = [*dataset.notes, *wild_value_notes(dataset), *self.first.split.notes, *self.task.notes]
+        self._marks = relabelling.marks_of(self.first) if self.out else {}
         self._plan()
 
     def execute(self, observer: Observer) -> SweepResult:
@@ -61,7 +66,9 @@ class Sweep:
             if not self.task.choose(self.run.state.listed_rows):
                 self._write_summary(complete=True)
             self.run.check_some_row_succeeded()
-            return many_hosts.first_hosts_result(lambda: conclude(self.run, self.first), self.run.state)
+            return many_hosts.first_hosts_result(
+                lambda: conclude(self.run, self.first, self.options.n_clusters), self.run.state
+            )
 
     def _fetch_networks(self, observer: Observer) -> None:
         """Where the plan is the sweep's own, it goes on without a network that it cannot get."""
@@ -113,7 +120,9 @@ class Sweep:
         identity["metric"] = self.task.metric_name
         identity |= {name: getattr(options, name) for name in ("seed", "n_labeled", "test_fraction", "split")}
         as_older_run = functools.partial(upgrade.identity_as_older_run, dataset, options.metric is not None)
-        state = open_state(self.out, identity, as_older_run)
+        state = open_state(
+            self.out, identity, as_older_run, functools.partial(relabelling.has_fewer_labels, self._marks)
+        )
         return many_hosts.first_hosts_state(state, options.repeats)
 
     def _trial(self, repeat: int) -> Trial:
@@ -145,6 +154,8 @@ class Sweep:
                 "classes": dataset.classes.tolist(),
                 "effective_test_rows": described["effective_test_rows"],
             },
+            "marks": self._marks,
+            "descriptions": describe_methods(self.run.state.listed),
             "largest_ks": {each.label: each.k for each in self.plan.candidates if each.is_largest},
             "refit_on_all_labels": False,
             "notes": self.notes,

@@ -66,7 +66,7 @@ def as_on_first(keys: set[Key]) -> set[Key]:
 
 
 def first_hosts_result(conclude: Callable[[], SweepResult], state: State) -> SweepResult:
-    """The first host concludes, and sends the others what it found."""
+    """The first host concludes, and sends the others what it found, but for the answers about rows."""
     if hosts.count() == 1:
         return conclude()
     found = None if hosts.index() else conclude()

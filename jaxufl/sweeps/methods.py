@@ -1,7 +1,7 @@
 """The table of methods. A new model joins sweeps, patches and the command line by a row here."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jaxufl.estimators import (
@@ -60,26 +60,28 @@ _SPARSE_RBM = {
 _ATOMS = {"max_passes": 1, "threshold": 0.5, "pooling": "triangular", "grid": 4, "root": True}
 
 METHODS = {
-    "raw": Method("the scaled input itself", (Raw(),), has_k=False),
-    "pca": Method("principal components", (PCA(scaling="auto"),)),
-    "pls": Method("partial least squares", (PLS(),)),
+    "raw": Method("the scaled input itself, with nothing learned", (Raw(),), has_k=False),
+    "pca": Method("principal components: the directions in which the rows vary most", (PCA(scaling="auto"),)),
+    "pls": Method("partial least squares: the directions that vary most with the target", (PLS(),)),
     "spectra": Method("each row standardised, and its smoothed derivative", (Spectra(),), has_k=False),
     "ae": Method("autoencoder", (Autoencoder(),)),
-    "dae": Method("denoising autoencoder", (Autoencoder(noise="masking"),)),
+    "dae": Method(
+        "denoising autoencoder: a network that learns to restore damaged rows", (Autoencoder(noise="masking"),)
+    ),
     "sparse_ae": Method("sparse autoencoder", (Autoencoder(sparsity=0.3, weight_decay=1e-4),), _SPARSE),
     "contractive_ae": Method("contractive autoencoder", (Autoencoder(contraction=0.1),)),
     "sae": Method("stacked autoencoder", (StackedAutoencoder(),)),
     "sae_nn": Method("stacked autoencoder, fine-tuned", (StackedAutoencoder(fine_tune="softmax"),)),
     "rbm": Method("restricted Boltzmann machine", (RBM(),), _SPARSE_RBM),
-    "kmeans": Method("k-means, triangle code", (KMeans(),), _CLUSTERS),
+    "kmeans": Method("k-means: how near a row is to each of K typical ones", (KMeans(),), _CLUSTERS),
     "kmeans_hard": Method("k-means, one-hot code", (KMeans(code="hard"),), _CLUSTERS),
     "gmm": Method("diagonal Gaussian mixture", (GaussianMixture(),), _CLUSTERS | {"whitening": "zca"}),
-    "omp": Method("OMP-1 atoms, soft threshold in both signs", (Dictionary(),), _ATOMS),
+    "omp": Method("OMP-1: how strongly each of K learned patterns is present", (Dictionary(),), _ATOMS),
     "random_patches": Method("random rows or patches as atoms", (Dictionary(atoms="random"),), _ATOMS),
     "textures": Method("colours, textons and edges of a whole photograph", (Textures(),)),
     "dinov2": Method("principal components of a pretrained network's features", (DINOv2(),)),
     "elm": Method("extreme learning machine", (ELM(),)),
-    "fda": Method("Fisher discriminant analysis", (FDA(),)),
+    "fda": Method("Fisher discriminant analysis: the directions that part the classes", (FDA(),)),
     "fda_elm": Method("elm, then FDA", (ELM(), FDA())),
     "fda_sae": Method("sae, then FDA", (StackedAutoencoder(), FDA())),
     "fda_sae_nn": Method("sae_nn, then FDA", (StackedAutoencoder(fine_tune="softmax"), FDA())),
@@ -87,6 +89,12 @@ METHODS = {
         "sae fine-tuned on the Fisher criterion, then FDA", (StackedAutoencoder(fine_tune="fisher"), FDA())
     ),
 }
+
+
+def describe_methods(labels: Iterable[str]) -> dict[str, str]:
+    """A line on each method of the table that these labels name."""
+    names = dict.fromkeys(label.partition("[")[0] for label in labels)
+    return {name: METHODS[name].description for name in names if name in METHODS}
 
 
 def settings_of(transformer: Any) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class SweepOptions:
     time_budget: float = 600.0
     memory_limit: int | str | None = None
     pretrained: bool = True
+    n_clusters: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("ks", "patch", "c", "methods"):
@@ -44,6 +45,7 @@ class SweepOptions:
             raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {self.split!r}.")
         self._check_classifier()
         counts = {"ks": self.ks or [], "n_labeled": [self.n_labeled], "repeats": [self.repeats]}
+        counts["n_clusters"] = [self.n_clusters]
         for name, values in counts.items():
             if not all(value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values):
                 raise ValueError(f"{name} takes whole numbers above 0, not {getattr(self, name)}.")

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.data.text import expanded
+from jaxufl.data.writing import inert
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.report.sentences import answer
-from jaxufl.storage.folder import VIEWS, reading_run_file
+from jaxufl.storage.folder import ROWS, VIEWS, reading_run_file
 from jaxufl.storage.models import load
 from jaxufl.storage.runs import read_state, read_summary
 from jaxufl.sweeps.summary import summarise
@@ -31,14 +32,16 @@ class SweepResult:
         table: a row for each method, K and repeat, as in results.csv.
         summary: the choice and everything behind it, as in summary.json.
         best: the chosen pipeline, from raw input to label.
+        rows: an answer for each row of the input, as in rows.csv. Runs of version 0.1.0 have none.
     """
 
     table: pd.DataFrame
     summary: dict[str, Any]
     best: Pipeline
+    rows: pd.DataFrame | None = None
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Draws the test score against K or, with no labels, the objective, and returns the figure.
+        """Draws the test score against K or, with no labels, how good the neighbours are, and returns the figure.
 
         Args:
             ax: Matplotlib axes to draw on; by default those of a new figure.
@@ -69,7 +72,20 @@ def load_result(folder: str | os.PathLike) -> SweepResult:
     state, summary = read_state(out), read_summary(out)
     if summary is None:
         raise ValueError(f"The run in {out} is unfinished. Run its sweep again to finish it.")
-    return SweepResult(state.table, summary, load(out))
+    model = load(out)
+    return SweepResult(state.table, summary, model, _read_rows(out / ROWS, model) if (out / ROWS).exists() else None)
+
+
+def _read_rows(path: Path, model: Pipeline) -> pd.DataFrame:
+    """Labels come back as the model's own values, which the file can only spell."""
+    with reading_run_file(path):
+        types = dict.fromkeys(["id", "label", "prediction"], str) | dict.fromkeys(["label_next", "cluster"], "Int64")
+        rows = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+    known = {str(inert(value)): value for value in model.classes.tolist()}
+    labels = {name: rows[name].map(known or float, "ignore") for name in ("label", "prediction")}
+    return rows.assign(
+        **{name: each.convert_dtypes() if known else each.astype(float) for name, each in labels.items()}
+    )
 
 
 def draw_report(out: Path) -> Path:

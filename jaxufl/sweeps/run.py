@@ -1,6 +1,7 @@
 """Carrying a plan out over repeats, computing only the rows that its folder lacks."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -21,13 +22,15 @@ from jaxufl.storage.folder import reading_run_file
 from jaxufl.storage.models import load, write_file
 from jaxufl.storage.packing import Unsavable
 from jaxufl.storage.runs import State, Store, check_same, row_path
-from jaxufl.sweeps import many_hosts
+from jaxufl.sweeps import many_hosts, relabelling
 from jaxufl.sweeps.candidates import describe
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.process import ONE_BLAS_THREAD, QUIET_SOLVERS
 from jaxufl.tasks.base import Task, comparable_points
 from jaxufl.tasks.rows import Key, Row
 from jaxufl.tasks.trial import Trial
+
+_ARRAYS = ".npy", ".validated.npy"
 
 
 class Observer:
@@ -47,7 +50,7 @@ class Run:
         """Raises `ValueError`, and changes nothing, if `state` has rows of these methods with other settings."""
         self.store, self.state, self.plan, self.task = Store(out, state), state, plan, task
         self._candidates = {each.key: each for each in [*plan.candidates, *plan.baseline]}
-        self._unsaved: dict[tuple[str, int], tuple[Pipeline, np.ndarray | None]] = {}
+        self._unsaved: dict[tuple[str, int], tuple[Pipeline, tuple[Any, Any]]] = {}
         many_hosts.check_plan(plan)
         scored = {row.method for row in state.rows.values() if row.status != "failed"}
         for label, candidate in {each.label: each for each in self._candidates.values()}.items():
@@ -93,15 +96,18 @@ class Run:
         """The first repeat's fitted pipeline."""
         return self._unsaved[method, k][0] if (method, k) in self._unsaved else self._read(method, k, ".npz", load)
 
-    def predictions(self, method: str, k: int) -> np.ndarray | None:
-        """The first repeat's predictions for the test rows, if the task makes any."""
+    def predictions(self, method: str, k: int) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The first repeat's predictions for the test rows and its verdicts on the validation rows, if it made any."""
         if (method, k) in self._unsaved:
             return self._unsaved[method, k][1]
-        return self._read(method, k, ".npy", np.load) if self.task.uses_probe else None
+        test, validated = (self._read(method, k, end, np.load) if self.task.uses_probe else None for end in _ARRAYS)
+        return test, validated
 
     def _next_round(self, work: Work) -> Work:
         rows = {key[:2]: self.state.rows[key] for key in self._finished if key[2] == work.trial.repeat}
         among = self.plan.next(rows)
+        if work.trial.repeat == 0:
+            work = work._replace(fitted_before=functools.partial(relabelling.fitted_before, self.store.out, self.state))
         return work._replace(candidates=[each for each in among if each.key not in rows], among=among)
 
     def _evaluate(self, works: Sequence[Work], executor: Executor) -> Iterator[Outcome]:
@@ -115,20 +121,19 @@ class Run:
         if row.repeat == 0 and outcome.step is not None:
             transformers, trial = self._candidates[row.key[:2]].transformers, trial.seen_by(outcome.step)
             steps = fitted_transformers(transformers, outcome.step, trial.sizes.row_shape, trial.seed)
-            self._keep(
-                row, pipeline_of(trial.recipe, steps, outcome.classifier, trial.dataset.classes), outcome.predictions
-            )
+            pipeline = pipeline_of(trial.recipe, steps, outcome.classifier, trial.dataset.classes)
+            self._keep(row, pipeline, (outcome.predictions, outcome.validated))
         self.store.add(row)
         self._finished.add(row.key)
 
-    def _keep(self, row: Row, pipeline: Pipeline, predictions: np.ndarray | None) -> None:
+    def _keep(self, row: Row, pipeline: Pipeline, predictions: tuple[Any, Any]) -> None:
         if self.store.out is not None:
             path = row_path(self.store.out, row.method, row.k)
             with contextlib.suppress(Unsavable):
                 write_file(pipeline, path, holds_networks=False)
-                if predictions is not None:
-                    with atomic_path(path.with_suffix(".npy")) as temporary:
-                        np.save(temporary, predictions)
+                for ending, array in zip(_ARRAYS, predictions, strict=True) if self.task.uses_probe else ():
+                    with atomic_path(path.with_suffix(ending)) as temporary:
+                        np.save(temporary, array)
                 return
             path.unlink(missing_ok=True)  # It would pass for this row's.
         self._unsaved[row.method, row.k] = pipeline, predictions
@@ -143,4 +148,5 @@ class Run:
         if row.status == "failed" or row.repeat > 0:
             return row.status != "failed"
         path = self.store.out and row_path(self.store.out, row.method, row.k)
-        return path is not None and path.exists() and (not self.task.uses_probe or path.with_suffix(".npy").exists())
+        endings = ".npz", *(_ARRAYS if self.task.uses_probe else ())
+        return path is not None and all(path.with_suffix(ending).exists() for ending in endings)

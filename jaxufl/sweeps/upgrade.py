@@ -34,7 +34,9 @@ def identity_as_older_run(dataset: Dataset, is_metric_given: bool, older: State)
         and then["shape"][0] > dataset.x.shape[1]
     )
     keys = [*DATA_KEYS] if older.identity["data set"] in fingerprints or lost_columns else []
-    return {key: older.identity.get(key) for key in keys + ["metric"] * (not is_metric_given)}
+    return {
+        key: older.identity.get(key) for key in keys + ["metric"] * (not is_metric_given or not len(dataset.classes))
+    }
 
 
 def read_older_run(out: Path | None, state: State) -> tuple[Path, State] | None:

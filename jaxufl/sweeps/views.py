@@ -10,37 +10,27 @@ from jaxufl.data import Recipe
 from jaxufl.estimators import SignalFeatures
 from jaxufl.estimators.learner import Learner
 from jaxufl.estimators.pipeline import Pipeline
-from jaxufl.models.spectrum import principal_axes
 from jaxufl.tasks.trial import Trial
 
-_POINTS, _IMAGES, _FILTERS, _CURVES, _PREDICTIONS = 512, 16, 64, 8, 2000
+_IMAGES, _FILTERS, _CURVES, _PREDICTIONS = 16, 64, 8, 2000
 
 
 def make_views(pipeline: Pipeline, trial: Trial, test_table: pd.DataFrame | None) -> dict[str, np.ndarray]:
-    x, y = (trial.x_test, trial.y_test) if len(trial.x_test) else (trial.x_learn, trial.dataset.y[trial.split.learn])
-    shown = np.random.default_rng(0).permutation(len(x))[:_POINTS]
-    x, first = x[shown], pipeline.steps[0]
-    features = pipeline.features(x)
-    mean, axes, _ = principal_axes(features)
-    embedding = (features - mean) @ axes[:2].T
-    views = {
-        "embedding": np.pad(embedding, [(0, 0), (0, 2 - embedding.shape[1])]),
-        "embedding_labels": y[shown],
-    }
+    x = trial.x_test if len(trial.x_test) else trial.x_learn
+    x, first, views = x[np.random.default_rng(0).permutation(len(x))[:_IMAGES]], pipeline.steps[0], {}
     if trial.dataset.targets is not None and test_table is not None:
-        views["embedding_labels"] = np.full(len(x), -1)
         views["predicted"] = test_table.to_numpy(float)[sample_rows(len(test_table), _PREDICTIONS)]
+    if trial.sizes.is_table:
+        return views
     filters = getattr(first, "components_", None)
     if trial.sizes.is_ordered:
         return views | _curves(x, filters, isinstance(first, SignalFeatures), pipeline.recipe)
     if filters is not None and (filters.ndim > 2 or filters.shape[1] == x[0].size):
         filters = filters[:_FILTERS]
         views["filters"] = filters if filters.ndim > 2 else filters.reshape(-1, *x.shape[1:])
-    if x.ndim == 2:
-        return views | {"columns": np.array(pipeline.recipe.feature_names)}
-    views["inputs"] = x[:_IMAGES]
+    views["inputs"] = x
     if isinstance(first, Learner) and first.has_decoder:
-        views["reconstructions"] = first.reconstruct(x[:_IMAGES])
+        views["reconstructions"] = first.reconstruct(x)
     return views
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.compute.groups import grouped
+from jaxufl.models.failures import Diverged
 from jaxufl.probes.base import Predictor, Probe
 from jaxufl.steps import Chain
 from jaxufl.tasks.rows import Row
@@ -15,6 +16,8 @@ from jaxufl.tasks.trial import Trial
 
 # The rows of one method and K, one for each repeat.
 Point = list[Row]
+# From rows of the data set and their features to each one's prediction, confidence and doubt, as (rows, 3).
+Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Features(NamedTuple):
@@ -34,11 +37,15 @@ class Features(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """A row's columns, and the trained probe with its predictions for the test rows, if the task has one."""
+    """A row's columns, and the trained probe with its predictions for the test rows, if the task has one.
+
+    `validated` has a `Judge`'s verdicts on the validation rows, from the folds that held them out.
+    """
 
     columns: dict[str, Any]
     classifier: Predictor | None = None
     predictions: np.ndarray | None = None
+    validated: np.ndarray | None = None
 
 
 class Conclusion(NamedTuple):
@@ -92,6 +99,21 @@ class Task:
         """Finishes the winner, from its classifier and test predictions as they were scored."""
         return Conclusion(classifier)
 
+    def judge(
+        self,
+        trial: Trial,
+        features_of: Callable[[np.ndarray], np.ndarray],
+        scored: Predictor | None,
+        saved: Predictor | None,
+        validated: np.ndarray | None,
+    ) -> Judge | None:
+        """What gives the winner's verdict on any row, from a probe that was not trained on that row's label."""
+        return None
+
+    def as_given(self, values: np.ndarray, trial: Trial) -> Any:
+        """Codes or numbers, with NaN for none, as the user's own labels."""
+        return values
+
     @classmethod
     def best_point(cls, points: Sequence[Point]) -> Point:
         """The winner among points that ran in the same repeats. It must not look at test scores."""
@@ -122,3 +144,10 @@ def mean_of(rows: Sequence[Row], column: str) -> Any:
     """None if any row lacks a value."""
     values = [getattr(row, column) for row in rows]
     return None if None in values else fmean(values)
+
+
+def finite_vectors(features: np.ndarray) -> np.ndarray:
+    """Each row's features as a vector. Raises `Diverged` if any is not finite."""
+    if not np.isfinite([features.min(), features.max()]).all():
+        raise Diverged("The features are not finite.")
+    return features.reshape(len(features), -1)

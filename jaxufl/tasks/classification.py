@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
 
 from jaxufl.compute.scaling import Scaling
 from jaxufl.probes.base import Probe, Trainer
@@ -51,13 +53,23 @@ class Classification(Supervised):
     def score(self, features: Features, probe: Probe, trial: Trial) -> Scored:
         chosen, classifier, columns = self.trained(features, probe, trial)
         classifier = dataclasses.replace(classifier, sharpness=chosen.sharpness)
-        scores = classifier.sharpness * classifier.scores(features.test)
+        scores = classifier.calibrated(features.test)
         if trial.split.folds:
-            y = trial.y_labeled[np.concatenate([validation for _, validation in trial.split.folds])]
-            columns["val_accuracy"] = metrics.ACCURACY.score(y, chosen.held_out)
+            columns["val_accuracy"] = metrics.ACCURACY.score(trial.y_labeled[trial.validation_rows], chosen.held_out)
         if len(scores):
             columns |= self.tested(scores, trial) | {"test_accuracy": metrics.ACCURACY.score(trial.y_test, scores)}
-        return Scored(columns, classifier, scores.argmax(1))
+        if scores.shape[1] == len(np.unique(trial.y_test)) == 2:
+            columns["test_auc"] = float(roc_auc_score(trial.y_test, scores[:, 1] - scores[:, 0]))
+        return Scored(columns, classifier, scores.argmax(1), self.validated(classifier, chosen, trial))
+
+    def verdicts(self, predictor: Any, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The doubt runs from 0, where the label is certain, through 1/2 at a tie, to 1 where another class is."""
+        probabilities, is_label = softmax(scores, axis=1), y[:, None] == np.arange(scores.shape[1])
+        margins = np.where(is_label, 0, probabilities).max(1) - (probabilities * is_label).sum(1)
+        return np.column_stack([scores.argmax(1), probabilities.max(1), np.where(y < 0, np.nan, (1 + margins) / 2)])
+
+    def as_given(self, values: np.ndarray, trial: Trial) -> Any:
+        return pd.array(trial.dataset.classes).take(np.nan_to_num(values, nan=-1).astype(int), allow_fill=True)
 
     def is_no_worse(self, before: Any, after: Any, features: np.ndarray, y: np.ndarray, trial: Trial) -> bool:
         judged = np.flatnonzero(~np.isin(y, trial.split.strays))
@@ -90,7 +102,7 @@ class Classification(Supervised):
 
     @classmethod
     def best_scores(cls, rows: Sequence[Row], context: Mapping[str, Any]) -> dict[str, Any]:
-        best = choice.describe_winner(rows, ("val_accuracy", "test_accuracy"))
+        best = choice.describe_winner(rows, ("val_accuracy", "test_accuracy", "test_auc"))
         if best["test_score"] is not None:
             n_rows = context["data"]["effective_test_rows"]
             best["test_interval"] = metrics.interval(best["test_score"], n_rows, best["test_stderr"])

@@ -50,13 +50,18 @@ class Regression(Supervised):
     def score(self, features: Features, probe: Probe, trial: Trial) -> Scored:
         assert features.test is not None
         chosen, regressor, columns = self.trained(features, probe, trial)
-        rows = np.concatenate([validation for _, validation in trial.split.folds])
+        rows = trial.validation_rows
         once = np.unique(rows, return_index=True)[1]  # With few labels, a row is validated several times.
         residuals = np.abs(chosen.held_out - trial.y_labeled[rows])[once[sample_rows(len(once), _MOST_RESIDUALS)]]
         regressor = dataclasses.replace(regressor, residuals=np.sort(residuals))
         predictions = regressor.predict(features.test)
         columns |= self.tested(predictions, trial) | error_columns(trial.y_test, predictions, trial.test_units)
-        return Scored(columns, regressor, predictions)
+        return Scored(columns, regressor, predictions, self.validated(regressor, chosen, trial))
+
+    def verdicts(self, predictor: Any, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The doubt is the error, as a multiple of the median error. There is no confidence."""
+        doubts = np.abs(scores - y) / (np.median(predictor.residuals) or 1)
+        return np.column_stack([scores, np.full(len(y), np.nan), doubts])
 
     def is_no_worse(self, before: Any, after: Any, features: np.ndarray, y: np.ndarray, trial: Trial) -> bool:
         """By the median error, which one wild target among the held-out rows would raise if it bent the fit."""

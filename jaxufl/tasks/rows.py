@@ -12,7 +12,7 @@ Key = tuple[str, int, int]
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """The columns of results.csv. Scores are fractions; `val_score` and `test_score` are in the sweep's metric.
+    """The columns of results.csv. Scores are fractions; `val_score` and `test_score` are in the task's metric.
 
     Attributes:
         feature_seconds: learning and encoding. Work shared by several K is divided among them.
@@ -21,6 +21,7 @@ class Row:
         objective: the learner's own measure of misfit on the test rows, where there are no labels.
         setting: the probe's chosen settings other than `c` and `gamma`.
         test_stderr: where the metric is not a share, and so has no Wilson interval.
+        test_auc: the area under the ROC curve, where there are two classes.
         test_rmse, test_mae: a regression's errors, in the target's units.
         prior: in the sweep's own plan, how far ahead the candidate usually is, in standard errors of validation.
     """
@@ -52,6 +53,7 @@ class Row:
     test_rmse_stderr: float | None = None
     test_mae: float | None = None
     test_mae_stderr: float | None = None
+    test_auc: float | None = None
 
     @property
     def key(self) -> Key:

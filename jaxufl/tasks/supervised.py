@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxufl.compute.blocks import concatenate
+from jaxufl.compute.blocks import concatenate, sample_rows
 from jaxufl.compute.scaling import Scaling, within_reach
 from jaxufl.probes.base import Probe, Trainer
 from jaxufl.tasks import choice
-from jaxufl.tasks.base import Features, Point, Task
+from jaxufl.tasks.base import Features, Judge, Point, Task
 from jaxufl.tasks.metrics import Metric
 from jaxufl.tasks.rows import Row
 from jaxufl.tasks.trial import Trial
 from jaxufl.tasks.validation import Choice, Fold, choose_setting
+
+_STAND_IN_ROWS = 4000
 
 
 class Trained(NamedTuple):
@@ -40,6 +42,41 @@ class Supervised(Task):
     def is_no_worse(self, before: Any, after: Any, features: np.ndarray, y: np.ndarray, trial: Trial) -> bool:
         """Whether a refit on these rows does about as well on them as the fit that was scored."""
         raise NotImplementedError
+
+    def verdicts(self, predictor: Any, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """As a `Judge` gives them, from scores that `predictor` has calibrated. `y` is -1 or NaN without a label."""
+        raise NotImplementedError
+
+    def validated(self, predictor: Any, chosen: Choice, trial: Trial) -> np.ndarray:
+        """The verdicts on the validation rows in order. A row that was validated several times has its mean scores."""
+        if not trial.split.folds:
+            return np.zeros((0, 3))
+        rows, place, times = np.unique(trial.validation_rows, return_inverse=True, return_counts=True)
+        scores = np.zeros((len(rows), *chosen.held_out.shape[1:]))
+        np.add.at(scores, place, (chosen.held_out.T / times[place]).T)
+        return self.verdicts(predictor, scores, trial.y_labeled[rows])
+
+    def judge(
+        self, trial: Trial, features_of: Callable[[np.ndarray], np.ndarray], scored: Any, saved: Any, validated: Any
+    ) -> Judge:
+        split, held_out = trial.split, trial.split.labeled[np.unique(trial.validation_rows)]
+        predictors = [(saved, np.setdiff1d(np.arange(len(trial.dataset.y)), np.union1d(split.labeled, split.test)))]
+        predictors += [(scored, split.test)]
+        if len(split.folds) == 1:  # Most labels were not validated, so a probe is trained on some that were.
+            sample = held_out[sample_rows(len(held_out), _STAND_IN_ROWS)]
+            trainer = self.trainer(scored.probe, features_of(trial.rows(sample)), trial.labels(sample), trial)
+            stand_in = scored.with_rule_of(trainer.fit(np.arange(len(sample)), scored.setting))
+            predictors += [(stand_in, np.setdiff1d(split.labeled, held_out))]
+
+        def judged(rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+            verdicts, is_held_out = np.full((len(rows), 3), np.nan), np.isin(rows, held_out)
+            verdicts[is_held_out] = validated[np.searchsorted(held_out, rows[is_held_out])]
+            for predictor, own in predictors:
+                at = np.flatnonzero(np.isin(rows, own))
+                verdicts[at] = self.verdicts(predictor, predictor.calibrated(features, at), trial.labels(rows[at]))
+            return verdicts
+
+        return judged
 
     def trained(self, features: Features, probe: Probe, trial: Trial) -> Trained:
         y, split, is_shared = trial.y_labeled, trial.split, not features.step.reads_labels

@@ -40,6 +40,11 @@ class Sizes:
     def n_unlabeled(self) -> int:
         return self.n_learn - self.n_labeled
 
+    @property
+    def is_table(self) -> bool:
+        """Whether the rows are a table whose columns' order means nothing."""
+        return len(self.row_shape) == 1 and not self.is_ordered
+
     def seen_by(self, step: Step) -> "Sizes":
         """A pretrained network is too slow to see every unlabelled row."""
         most = self.n_learn if (network := first_network(step)) is None else max(network.most_rows, self.n_labeled)
@@ -105,6 +110,11 @@ class Trial:
     @property
     def y_test(self) -> np.ndarray:
         return self.labels(self.split.test)
+
+    @property
+    def validation_rows(self) -> np.ndarray:
+        """Positions among the labelled rows, fold after fold. With few labels, each comes several times."""
+        return np.concatenate([np.zeros(0, int), *(validation for _, validation in self.split.folds)])
 
     @property
     def test_units(self) -> np.ndarray:
