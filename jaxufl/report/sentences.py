@@ -18,7 +18,7 @@ _OTHER_NAMES = {
 }
 _WITHOUT_LABELS = {
     "hidden_cells": "the neighbours that it finds predict a row's hidden cells: they explain {:.0%} of their variance",
-    "stable_neighbors": "a row keeps its nearest neighbours when it is shifted and made noisy: it keeps {:.0%}",
+    "stable_neighbors": "a row keeps its nearest neighbours when its place and contrast change: it keeps {:.0%}",
 }
 _LEVEL_SHOWN = 3
 

@@ -11,7 +11,7 @@ from jaxufl.probes.classifier import squared_distances
 FeaturesOf = Callable[[np.ndarray], np.ndarray]
 
 _NEIGHBORS, _COLUMN_GROUPS = 10, 4
-_SHIFT, _NOISE, _GAIN = 0.06, 0.1, 0.25
+_SHIFT, _GAIN = 0.06, 0.25
 
 
 def hidden_cells(
@@ -49,7 +49,7 @@ def _nearest(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _disturbed(x: np.ndarray) -> np.ndarray:
-    """Each row shifted by up to 6%, with its contrast changed by up to a quarter, and a little noise added."""
+    """Each row shifted by up to 6%, and with its contrast changed by up to a quarter."""
     generator, rows = np.random.default_rng(0), x.astype(np.float64)
     axes = tuple(range(1, max(2, x.ndim - 1)))
     for axis in axes:
@@ -57,7 +57,7 @@ def _disturbed(x: np.ndarray) -> np.ndarray:
         places = np.arange(length) + generator.integers(-reach, reach + 1, (len(x), 1))
         others = [other for other in range(1, x.ndim) if other != axis]
         rows = np.take_along_axis(rows, np.expand_dims(places.clip(0, length - 1), others), axis)
-    mean, spread = rows.mean(axes, keepdims=True), rows.std(axes, keepdims=True)
+    mean = rows.mean(axes, keepdims=True)
     gains = generator.uniform(1 - _GAIN, 1 + _GAIN, (len(x), *[1] * (x.ndim - 1)))
-    rows = mean + gains * (rows - mean) + _NOISE * spread * generator.normal(size=x.shape)
+    rows = mean + gains * (rows - mean)
     return rows.round().clip(0, 255).astype(np.uint8) if x.dtype == np.uint8 else rows

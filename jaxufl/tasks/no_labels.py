@@ -66,7 +66,7 @@ class NoLabels(Task):
         best = choice.best_point(points)
         if (score := mean_of(best, "val_score")) is None:
             return best
-        enough = score - mean_of(best, "val_stderr") / 2
+        enough = score - mean_of(best, "val_stderr")
         level = (each for each in points if each[0].method == best[0].method and mean_of(each, "val_score") >= enough)
         return min(level, key=lambda point: point[0].k)
 

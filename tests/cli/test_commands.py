@@ -102,7 +102,7 @@ def test_methods_lists_settings(capsys):
         (["sweep", "--data=a.csv", "--data=b.csv"], "more than once"),
         (["sweep", "train.csv"], "Unexpected argument"),
         (["sweep", "--data=absent.csv"], "absent.csv"),
-        (["sweep", "--data=train.csv", "--label=a"], "'a'"),
+        (["sweep", "--data=train.csv", "--label=a", "--task=classification"], "'a'"),
         (["sweep", "--methods=ae", "--set=epochs=many"], "epochs must be"),
         (
             ["sweep", "--data=train.csv", "--methods=ae", "--ks=2", "--set=learning_rate=1e5"],

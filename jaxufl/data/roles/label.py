@@ -91,16 +91,20 @@ def _by_values(table: Table, names: Sequence[str]) -> str:
         if not set(rivals) - {last}:
             return last
         able = list(dict.fromkeys([*able, last]))
-    elif able == [first] or (len(able) == 1 and able[0] in worded) or (not table.has_names and texts == [first]):
-        return able[0] if len(able) == 1 else texts[0]
-    elif not _holds_words(table, last) and not _is_no_label(table, last):  # It could be the target of a regression.
+    elif _could_be_a_target(table, last) and able != [first] and not (len(able) == 1 and able[0] in worded):
         able = [*able, last]
-    elif len(able) == 1:
-        return able[0]
+    elif len(able) == 1 or (not table.has_names and texts == [first]):
+        return able[0] if len(able) == 1 else texts[0]
     raise ValueError(
         f"Several columns could be the label: {listing(able, 12)}. "
         f"Name it, as in {flag('label', able[:1])}, or pass --label=none."
     )
+
+
+def _could_be_a_target(table: Table, name: str) -> bool:
+    """Whether a column holds a quantity under a name of its own, and is not one of a numbered series."""
+    values, is_text = table.numbers(name, n_rows=SCREENED_ROWS)
+    return not (re.search("[0-9]", name) or is_text.any() or np.isnan(values).all() or _is_no_label(table, name))
 
 
 def _has_few_values(table: Table, name: str) -> bool:
