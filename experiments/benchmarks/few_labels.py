@@ -1,7 +1,8 @@
 """python -m experiments.benchmarks.few_labels [--jobs=mnist,tables] [--trashnet=FOLDER] [--draws=5]
 
 Runs the default sweep with few labels, a whole process with an empty compilation cache for each draw. On tables,
-scikit-learn's LabelSpreading gets the same rows. FOLDER holds TrashNet's train.zip and test.zip."""
+scikit-learn's LabelSpreading gets the same rows. The job `pools` sweeps awkward tables with and without their
+unlabelled rows. FOLDER holds TrashNet's train.zip and test.zip."""
 
 import json
 import sys
@@ -14,15 +15,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from absl import flags
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.semi_supervised import LabelSpreading
 
+import jaxufl
 from experiments.benchmarks.processes import run
 from jaxufl import data
 from jaxufl.cli import script
 
 FLAGS = flags.FlagValues()
-flags.DEFINE_list("jobs", "mnist,tables", "Any of mnist, tables, trashnet, cifar10.", FLAGS)
+flags.DEFINE_list("jobs", "mnist,tables", "Any of mnist, tables, trashnet, cifar10, pools.", FLAGS)
 flags.DEFINE_string("trashnet", None, "The folder of train.zip and test.zip.", FLAGS)
 flags.DEFINE_integer("draws", 5, "How many seeds to run.", 1, flag_values=FLAGS)
 
@@ -68,9 +70,43 @@ def measure(source: str, others: list[str], seed: int) -> dict[str, Any]:
     return {"winner": best["method"], "accuracy": best["test_accuracy"], "rival": rival, "seconds": seconds}
 
 
+def pools(seed: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Shuffled tables, in which the class -1 marks a foreign row."""
+    generator, pendigits = np.random.default_rng(seed), data.load("pendigits")
+    x, y = pendigits.x[:7494], pendigits.y[:7494]
+    is_kept, noise = (y % 2 == 0) | (generator.random(len(y)) < 0.1), generator.normal(size=(3000, 10))
+    tables = {
+        "Pendigits, classes at 10 : 1": (x[is_kept], y[is_kept]),
+        "Pendigits, 30% foreign rows": (x, np.where(y < 7, y, -1)),
+        "breast cancer": load_breast_cancer(return_X_y=True),
+        "noise, with a linear rule": (noise, 1 * (noise[:, 0] + noise[:, 1] > 0)),
+        "noise, with random labels": (noise, generator.integers(2, size=len(noise))),
+    }
+    for name, (x, y) in tables.items():
+        order = generator.permutation(len(y))
+        yield name, x[order], y[order]
+
+
+def with_and_without_pool(x: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    """With 50 labels, equally many of each class, and a third of the rows to test on."""
+    n_training, n_classes = 2 * len(y) // 3, y.max() + 1
+    labeled = np.concatenate([np.flatnonzero(y[:n_training] == code)[: 50 // n_classes] for code in range(n_classes)])
+    test = n_training + np.flatnonzero(y[n_training:] >= 0)
+    sides = {"with": np.delete(x[:n_training], labeled, axis=0), "without": None}
+    models = {
+        side: jaxufl.sweep(x[labeled], y[labeled], X_test=x[test], y_test=y[test], X_unlabeled=pool).summary["best"]
+        for side, pool in sides.items()
+    }
+    return {side: 100 * best["test_accuracy"] for side, best in models.items()}
+
+
 def main() -> None:
+    if "pools" in FLAGS.jobs:
+        draws = ((name, with_and_without_pool(x, y)) for seed in range(FLAGS.draws) for name, x, y in pools(seed))
+        table = pd.DataFrame({"pool": name} | scores for name, scores in draws)
+        print(table.groupby("pool", sort=False).agg(["mean", "sem"]).round(1))
     with tempfile.TemporaryDirectory() as scratch:
-        for source, others in (case for job in FLAGS.jobs for case in cases(job, Path(scratch))):
+        for source, others in (case for job in FLAGS.jobs if job != "pools" for case in cases(job, Path(scratch))):
             table = pd.DataFrame(measure(source, others, seed) for seed in range(FLAGS.draws))
             rival = f"; LabelSpreading {table['rival'].mean():.2%}" if table["rival"].notna().all() else ""
             print(

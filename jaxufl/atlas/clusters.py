@@ -32,7 +32,7 @@ def find_clusters(points: np.ndarray, cells: np.ndarray, n_clusters: int | None)
 def _merged(edges: scipy.sparse.csr_array, clusters: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The clusters once only `count` are left, and the closeness of each pair that was merged."""
     members = _indicators(clusters)
-    between, owner, closeness = (members.T @ edges @ members).toarray(), np.arange(members.shape[1]), []
+    between, owner, closeness = (members.T @ edges @ members).toarray().astype(float), np.arange(members.shape[1]), []
     while len(between) > count:
         sizes = between.sum(1)
         # Among clusters that no edge joins, the smallest go first.
@@ -49,7 +49,8 @@ def _merged(edges: scipy.sparse.csr_array, clusters: np.ndarray, count: int) -> 
 def _following_neighbors(edges: scipy.sparse.csr_array, clusters: np.ndarray, least: int) -> np.ndarray:
     """Each row joins the cluster where short walks from it end, for as long as `least` clusters are left."""
     for _ in range(3):
-        used, moved = np.unique((edges @ (edges @ (edges @ _indicators(clusters)))).argmax(1), return_inverse=True)
+        walks = edges @ (edges @ (edges @ _indicators(clusters).toarray()))
+        used, moved = np.unique(walks.argmax(1), return_inverse=True)
         if len(used) < least:
             break
         clusters = moved
@@ -57,4 +58,4 @@ def _following_neighbors(edges: scipy.sparse.csr_array, clusters: np.ndarray, le
 
 
 def _indicators(clusters: np.ndarray) -> scipy.sparse.csr_array:
-    return scipy.sparse.csr_array((np.ones(len(clusters)), clusters, np.arange(len(clusters) + 1)))
+    return scipy.sparse.csr_array((np.ones(len(clusters), "f4"), clusters, np.arange(len(clusters) + 1)))

@@ -1,17 +1,19 @@
-"""A map of the rows: scikit-learn's t-SNE lays out the cells, and each row is placed among its nearest cells."""
+"""A map of the rows: scikit-learn's t-SNE lays out small cells of them, and each row is placed among its nearest cells."""
 
 import numpy as np
 from sklearn.manifold import TSNE
 
-from jaxufl.compute.blocks import mapped
+from jaxufl.atlas.cells import find_cells
+from jaxufl.compute.blocks import mapped, sample_rows
 from jaxufl.probes.classifier import squared_distances
 
-_NEAREST = 4
+_N_CELLS, _SAMPLE_ROWS, _NEAREST = 150, 5000, 4
 _ITERATIONS = 400
 
 
-def lay_out(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def lay_out(points: np.ndarray) -> np.ndarray:
     """(rows, 2). t-SNE on the rows themselves would take longer than most sweeps."""
+    centres = find_cells(points[sample_rows(len(points), _SAMPLE_ROWS)], _N_CELLS)[0]
     if points.shape[1] <= 2 or len(centres) <= 2 * _NEAREST:
         return _along_main_axes(points - centres.mean(0), centres - centres.mean(0))
     perplexity = min(12, len(centres) / 4)

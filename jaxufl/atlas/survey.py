@@ -86,11 +86,13 @@ class Surveyor(NamedTuple):
 
     Attributes:
         features_of: gives rows' features.
-        scaling: how those are scaled, as in `Probe`.
+        width: how many those are.
+        scaling: how they are scaled, as in `Probe`.
         on_columns: whether the rows are a table in whose own columns outliers are to be found.
     """
 
     features_of: Callable[[np.ndarray], np.ndarray]
+    width: int
     scaling: str
     on_columns: bool
     n_clusters: int | None = None
@@ -99,7 +101,7 @@ class Surveyor(NamedTuple):
         self, x: Rows, training: np.ndarray, visit: Callable[[np.ndarray, np.ndarray], None] = lambda *_: None
     ) -> Survey:
         """Learns from the `training` rows of `x`. `visit` is shown every row and its features, a block at a time."""
-        width = self.features_of(x[training[:1]]).shape[1]
+        width = self.width
         sample = training[sample_rows(len(training), min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // width)))]
         rest, parts = np.delete(np.arange(len(x)), sample), []
         view = columns = None

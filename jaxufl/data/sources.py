@@ -26,7 +26,8 @@ def read(source: str | Path, request: Request) -> Samples:
     """Read a named data set, a file or a folder. A folder called `mnist` is given as `./mnist`."""
     if source in named.NAMES:
         request.refuse_options(f"the data set {source}")
-        return named.read(str(source), request.options.image_size if request.is_training else _side(request))
+        side = request.options.image_size if request.is_training else _side(request)
+        return named.read(str(source), side).described(task="classification")
     path = expanded(source)
     if source == "" or not path.exists():
         raise FileNotFoundError(f"'{source}' is not a file, a folder or one of {', '.join(named.NAMES)}.")

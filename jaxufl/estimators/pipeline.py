@@ -1,6 +1,7 @@
 """What a sweep chooses: everything from the user's input to the user's labels."""
 
 import dataclasses
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -119,7 +120,9 @@ class Pipeline(ClassifierMixin, BaseEstimator):
         return flat(Chain(*map(fitted_step, self.steps)).transform(x)[:])[:]
 
     def surveyor(self, on_columns: bool, n_clusters: int | None) -> Surveyor:
-        return Surveyor(self.features, getattr(self.steps[0], "feature_scaling", "shared"), on_columns, n_clusters)
+        width = math.prod(Chain(*map(fitted_step, self.steps)).cost((1, *self.recipe.shape)).output)
+        scaling = getattr(self.steps[0], "feature_scaling", "shared")
+        return Surveyor(self.features, width, scaling, on_columns, n_clusters)
 
     def surveyed_atlas(self) -> Atlas:
         if self.atlas is None:

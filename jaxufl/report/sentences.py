@@ -20,6 +20,7 @@ _WITHOUT_LABELS = {
     "hidden_cells": "the neighbours that it finds predict a row's hidden cells: they explain {:.0%} of their variance",
     "stable_neighbors": "a row keeps its nearest neighbours when its place and contrast change: it keeps {:.0%}",
 }
+_WITHOUT_K = ("raw", "spectra")
 _LEVEL_SHOWN = 3
 
 
@@ -44,7 +45,7 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
             return ["No method gave a result."]
         return ["The sweep stopped before it chose a method.", "Run it again to resume."]
 
-    size = "" if is_raw(best["method"]) else f" with K = {best['k']}"
+    size = "" if best["method"].partition("[")[0] in _WITHOUT_K else f" with K = {best['k']}"
     sentences = [f"Best{'' if summary['complete'] else ' so far'}: {best['method']}{size}."]
     if best.get("test_score") is not None:
         sentences += [_test_score(summary), _baselines(summary), *_errors(summary), _two_classes(summary)]
@@ -62,9 +63,7 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
     if size:
         sentences += _advice_on_k(best)
     if summary.get("refit_on_all_labels"):
-        sentences.append(
-            "After scoring, the saved model's classifier was fitted again on every label, test rows included."
-        )
+        sentences.append("After scoring, the saved model was fitted again on every label, test rows included.")
     if not summary["complete"]:
         sentences.append("The sweep is unfinished: run it again to resume.")
     return [sentence for sentence in sentences if sentence]
@@ -88,7 +87,7 @@ def rows_in_model(summary: Mapping[str, Any]) -> str:
 
 
 def _score(value: float, summary: Mapping[str, Any]) -> str:
-    return format(value, ".1%" if is_share(summary) else ".3f")
+    return format(value, ".1%" if is_share(summary) else "z.3f")
 
 
 def _test_score(summary: Mapping[str, Any]) -> str:
@@ -155,6 +154,8 @@ def _doubts(summary: Mapping[str, Any]) -> list[str]:
 
 def _advice_on_k(best: Mapping[str, Any]) -> list[str]:
     advice = []
+    if best.get("n_ks") == 1:
+        return []
     if best.get("smallest_k") == best["k"]:
         advice.append("No smaller K in the grid comes within one standard error of it on validation.")
     elif best.get("smallest_k") is not None:

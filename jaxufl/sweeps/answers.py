@@ -62,7 +62,7 @@ def answer_rows(
         column[answered] = values
         return convert(column)
 
-    map_x, map_y = lay_out(points, atlas.centres).T
+    map_x, map_y = lay_out(points).T
     columns = {
         "label": task.as_given(np.where(dataset.y < 0, np.nan, trial.labels(table["row"].to_numpy())), trial),
         "prediction": task.as_given(spread(predictions), trial),

@@ -37,6 +37,7 @@ def _raw_scores(rows: Sequence[Row]) -> dict[str, Any]:
 def _place_in_grid(chosen: Point, rows: Sequence[Row], context: dict[str, Any]) -> dict[str, Any]:
     first = chosen[0]
     ks = {row.k for row in rows if row.method == first.method}
-    edges = {min(ks), max(ks)} - {1, context["largest_ks"].get(first.method)}
+    # The sweep's own plan begins as low as is of use.
+    edges = {max(ks), min(ks) if first.prior is None else 1} - {1, context["largest_ks"].get(first.method)}
     named = {name: getattr(first, name) for name in ("method", "k", "classifier", "c", "dimension", "objective")}
-    return named | {"at_edge": len(ks) > 1 and first.k in edges}
+    return named | {"n_ks": len(ks), "at_edge": len(ks) > 1 and first.k in edges}

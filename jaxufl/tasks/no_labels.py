@@ -1,5 +1,6 @@
 """With no labels: features are as good as the neighbours that they find for the held-out rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -55,7 +56,7 @@ class NoLabels(Task):
         else:
             scores = stable_neighbors(features_of, probe.scaling, known, x[sample_rows(len(x), _QUERIED_ROWS // 2)])
         columns |= {"val_score": float(scores.mean()), "val_stderr": float(scores.std() / np.sqrt(len(scores)))}
-        return Scored(columns | {"dimension": features_of(x[:1]).shape[1]})
+        return Scored(columns | {"dimension": math.prod(step.transform(x[:1]).shape[1:])})
 
     def still_in_race(self, histories: Sequence[Sequence[Sequence[Row]]], every_row: Sequence[Row]) -> list[int]:
         return choice.still_in_race(histories, every_row)

@@ -18,7 +18,7 @@ HEADER = "row,id,part,label,prediction,confidence,doubt,label_next,cluster,outli
 
 
 def surveyed(x, n_clusters=None):
-    return Surveyor(lambda rows: rows, "shared", True, n_clusters).survey(x, np.arange(len(x)))
+    return Surveyor(lambda rows: rows, x.shape[1], "shared", True, n_clusters).survey(x, np.arange(len(x)))
 
 
 def clumps(n_rows, seed=0):
