@@ -59,7 +59,7 @@ def doubt() -> Results:
         given[changed] = (y[changed] + generator.integers(1, y.max() + 1, len(changed))) % (y.max() + 1)
         step = max(1, x.shape[1] // 28)
         pixels = x[:, ::step, ::step].reshape(len(x), -1) / 255
-        beliefs = cross_val_predict(LogisticRegression(C=0.1, max_iter=300), pixels, given, method="predict_proba")
+        beliefs = cross_val_predict(LogisticRegression(C=0.1, max_iter=1000), pixels, given, method="predict_proba")
         doubts = {"jaxufl": rows_of(x, given, seed=seed)["doubt"], "peer": -get_label_quality_scores(given, beliefs)}
         tops = {side: np.argsort(-np.asarray(each))[: len(changed)] for side, each in doubts.items()}
         yield {"case": name} | {side: np.isin(top, changed).mean() for side, top in tops.items()}

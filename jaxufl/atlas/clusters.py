@@ -12,6 +12,8 @@ from jaxufl.models.neighbors import neighbor_graph
 _NEIGHBORS = 10
 _ROUNDS = (100, 50, 30, 20, 15)
 _MOST_CHOSEN = 15
+# The last merges lean towards even sizes: two halves of one kind are often no closer than two whole kinds.
+_LAST_POWER = 1.5
 _UNCONNECTED = 0.01  # A closeness below this is as good as none.
 
 
@@ -26,17 +28,19 @@ def find_clusters(points: np.ndarray, cells: np.ndarray, n_clusters: int | None)
     if n_clusters is None:
         closeness = np.log(_merged(edges, clusters, 1)[1][::-1] + _UNCONNECTED)  # Of the merges to 1, 2, ... clusters.
         n_clusters = 2 + int(np.diff(closeness).argmax()) if len(closeness) > 1 else 2
-    return _following_neighbors(edges, _merged(edges, clusters, n_clusters)[0], n_clusters)
+    return _following_neighbors(edges, _merged(edges, clusters, n_clusters, _LAST_POWER)[0], n_clusters)
 
 
-def _merged(edges: scipy.sparse.csr_array, clusters: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The clusters once only `count` are left, and the closeness of each pair that was merged."""
+def _merged(
+    edges: scipy.sparse.csr_array, clusters: np.ndarray, count: int, power: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The clusters once only `count` are left, and each merged pair's closeness, with sizes to this `power`."""
     members = _indicators(clusters)
     between, owner, closeness = (members.T @ edges @ members).toarray().astype(float), np.arange(members.shape[1]), []
     while len(between) > count:
-        sizes = between.sum(1)
+        shares = between.sum(1) / between.sum()
         # Among clusters that no edge joins, the smallest go first.
-        pairs = np.triu((between + 1e-9) * sizes.sum() / np.outer(sizes, sizes), 1)
+        pairs = np.triu((between / between.sum() + 1e-14) / np.outer(shares, shares) ** power, 1)
         kept, lost = np.unravel_index(pairs.argmax(), pairs.shape)
         closeness.append(pairs[kept, lost])
         between[kept] += between[lost]

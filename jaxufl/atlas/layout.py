@@ -1,4 +1,4 @@
-"""A map of the rows: scikit-learn's t-SNE lays out small cells of them, and each row is placed among its nearest cells."""
+"""A map of the rows: scikit-learn's t-SNE lays out small cells, and each row is placed among its nearest cells."""
 
 import numpy as np
 from sklearn.manifold import TSNE

@@ -1,6 +1,7 @@
 """One pass over the rows, which gives a model the means to place any other row among them."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
@@ -101,7 +102,7 @@ class Surveyor(NamedTuple):
         self, x: Rows, training: np.ndarray, visit: Callable[[np.ndarray, np.ndarray], None] = lambda *_: None
     ) -> Survey:
         """Learns from the `training` rows of `x`. `visit` is shown every row and its features, a block at a time."""
-        width = self.width
+        width = max(self.width, math.prod(x.shape[1:]) // 4)  # An image's bytes count too.
         sample = training[sample_rows(len(training), min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // width)))]
         rest, parts = np.delete(np.arange(len(x)), sample), []
         view = columns = None

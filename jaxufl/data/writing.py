@@ -42,7 +42,9 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a table without its index, with an apostrophe before any text that would run as a formula."""
     safe = frame.rename(columns=inert)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].astype(object).map(inert)
+        cells = safe[name].astype(object)
+        changes = {cell: changed for cell in cells.unique() if (changed := inert(cell)) is not cell}
+        safe[name] = cells.mask(cells.isin(changes), cells.map(changes)) if changes else cells
     with atomic_path(path) as temporary:
         safe.to_csv(temporary, index=False)
 

@@ -57,7 +57,7 @@ def test_changed_labels_are_doubted_since_no_row_is_predicted_by_a_model_that_sa
     *_, result = run
     assert (result.rows.nlargest(30, "doubt")["row"] < 30).mean() >= 0.9
     for part, score in (("train", "val_accuracy"), ("test", "test_accuracy")):
-        rows = result.rows.query("part == @part")
+        rows = result.rows[result.rows["part"] == part]
         assert (rows["label"] == rows["prediction"]).mean() == pytest.approx(result.summary["best"][score])
 
 

@@ -7,16 +7,19 @@ import numpy as np
 from jaxufl.compute import blocks
 
 _LEAST_LENGTH, _MOST_CHANNELS = 20, 7
-_SAMPLE_ROWS = 256
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 256, 1024
 # Of `roughness`: below the first, columns are ordered; below the second, they are as smooth as a spectrum.
 ORDERED, SMOOTH = 0.75, 0.02
 
 
 def roughness(x: np.ndarray) -> float:
     """How much neighbouring columns differ, relative to any two. It is about 1 where their order means nothing."""
-    sample = np.ma.masked_invalid(x[blocks.sample_rows(len(x), _SAMPLE_ROWS)].astype(np.float64))
+    start = max(0, x.shape[1] - _SAMPLE_COLUMNS) // 2
+    sample = np.ma.masked_invalid(
+        x[blocks.sample_rows(len(x), _SAMPLE_ROWS), start : start + _SAMPLE_COLUMNS].astype(np.float64)
+    )
     if x.ndim == 3:
-        sample = sample.transpose(0, 2, 1).reshape(-1, x.shape[1])
+        sample = sample.transpose(0, 2, 1).reshape(-1, sample.shape[1])
     is_mostly_blank = np.mean(sample == sample.min()) > 0.3  # Such as pixels, counts or indicators.
     if sample.shape[1] < _LEAST_LENGTH or len(sample) < 3 or is_mostly_blank:
         return 1.0
