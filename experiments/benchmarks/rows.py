@@ -3,8 +3,12 @@
 Measures the columns of rows.csv under the default sweep, beside cleanlab, k-means, IsolationForest and random labels.
 FOLDER holds TrashNet's train.zip and test.zip; without it, TrashNet is left out."""
 
+import functools
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,29 +41,48 @@ def mnist() -> tuple[np.ndarray, np.ndarray]:
     return dataset.x[:10_000], dataset.y[:10_000]
 
 
-def trashnet() -> dict[str, data.Dataset]:
-    if FLAGS.trashnet is None:
-        return {}
-    options = data.ReadOptions(image_size=224)
-    return {"TrashNet": data.load(f"{FLAGS.trashnet}/train.zip", f"{FLAGS.trashnet}/test.zip", options=options)}
+@functools.cache
+def unpacked_trashnet() -> tempfile.TemporaryDirectory:
+    folder = tempfile.TemporaryDirectory()
+    for part in ("train", "test"):
+        shutil.unpack_archive(f"{FLAGS.trashnet}/{part}.zip", f"{folder.name}/{part}")
+    return folder
+
+
+def trashnet() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The photographs' paths, their classes and which are test rows; nothing if there is no folder."""
+    if FLAGS.trashnet is not None:
+        folder = Path(unpacked_trashnet().name)
+        paths = sorted(path.relative_to(folder) for path in folder.rglob("*.jpg"))
+        classes = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
+        yield np.array(list(map(str, paths))), classes, np.array([path.parts[0] == "test" for path in paths])
+
+
+def as_input(x: np.ndarray, y: Any, name: str = "rows") -> tuple[Any, Any]:
+    """Arrays as they are, and paths as a file that lists them with their labels."""
+    if x.dtype.kind != "U":
+        return x, y
+    listing = Path(unpacked_trashnet().name, f"{name}.csv")
+    pd.DataFrame({"path": x} | ({} if y is None else {"label": y})).to_csv(listing, index=False)
+    return listing, None
 
 
 def rows_of(x: np.ndarray, y: Any = None, **options: Any) -> Any:
-    return jaxufl.sweep(x, y, repeats=1, **options).rows
+    return jaxufl.sweep(*as_input(x, y), repeats=1, **options).rows
 
 
 def doubt() -> Results:
-    """The share of changed labels among that many of the most doubted. cleanlab gets the pixels."""
+    """The share of changed labels among that many of the most doubted. cleanlab gets the pixels, about 28 a side."""
     from cleanlab.rank import get_label_quality_scores
 
-    photographs = [(name, each.x, each.y, seed) for name, each in trashnet().items() for seed in range(FLAGS.draws)]
+    photographs = [("TrashNet", x, y, seed) for x, y, _ in trashnet() for seed in range(FLAGS.draws)]
     for name, x, y, seed in [("MNIST", *mnist(), 0), *photographs]:
         generator, given = np.random.default_rng(seed), y.copy()
         changed = generator.choice(len(y), round(0.03 * len(y)), replace=False)
         given[changed] = (y[changed] + generator.integers(1, y.max() + 1, len(changed))) % (y.max() + 1)
-        step = max(1, x.shape[1] // 28)
-        pixels = x[:, ::step, ::step].reshape(len(x), -1) / 255
-        beliefs = cross_val_predict(LogisticRegression(C=0.1, max_iter=1000), pixels, given, method="predict_proba")
+        images = x if x.ndim > 1 else data.load(as_input(x, y)[0], options=data.ReadOptions(image_size=28)).x
+        pixels, rival = images.reshape(len(x), -1) / 255, LogisticRegression(C=0.1, max_iter=1000)
+        beliefs = cross_val_predict(rival, pixels, given, method="predict_proba")
         doubts = {"jaxufl": rows_of(x, given, seed=seed)["doubt"], "peer": -get_label_quality_scores(given, beliefs)}
         tops = {side: np.argsort(-np.asarray(each))[: len(changed)] for side, each in doubts.items()}
         yield {"case": name} | {side: np.isin(top, changed).mean() for side, top in tops.items()}
@@ -103,17 +126,20 @@ def outliers() -> Results:
 
 def label_next() -> Results:
     """Test accuracy with the first 50 rows of a sweep without labels labelled, and with 50 rows drawn at random."""
-    for name, dataset in ({"Pendigits": data.load("pendigits")} | trashnet()).items():
-        is_test = np.asarray(dataset.is_test)
-        x, y, test = dataset.x[~is_test], dataset.y[~is_test], (dataset.x[is_test], dataset.y[is_test])
+    pendigits = data.load("pendigits")
+    cases = [("Pendigits", pendigits.x, pendigits.y, np.asarray(pendigits.is_test))]
+    for name, every_x, every_y, is_test in cases + [("TrashNet", *each) for each in trashnet()]:
+        x, y = every_x[~is_test], every_y[~is_test]
+        x_test, y_test = as_input(every_x[is_test], every_y[is_test], "test")
         for seed in range(FLAGS.draws):
             chosen = {"jaxufl": rows_of(x, seed=seed).nsmallest(50, "label_next")["row"]}
-            chosen["peer"] = np.random.default_rng(seed).choice(len(x), 50, replace=False)
-            labels = {side: np.where(np.isin(np.arange(len(y)), rows), y, None) for side, rows in chosen.items()}  # type: ignore[call-overload]
-            results = {
-                side: jaxufl.sweep(x, each, X_test=test[0], y_test=test[1], seed=seed) for side, each in labels.items()
-            }
-            yield {"case": name} | {side: result.best.score(*test) for side, result in results.items()}
+            chosen["peer"], scores = np.random.default_rng(seed).choice(len(x), 50, replace=False), {}
+            for side, rows in chosen.items():
+                labels = np.full(len(y), None)
+                labels[rows] = y[rows]
+                result = jaxufl.sweep(*as_input(x, labels), X_test=x_test, y_test=y_test, seed=seed)
+                scores[side] = result.summary["best"]["test_accuracy"]
+            yield {"case": name} | scores
 
 
 def main() -> None:

@@ -68,7 +68,8 @@ class Textures(OnImages):
     """What a photograph is made of, wherever in it that lies: its colours, its textures, and its edges at two scales.
 
     The features are the roots of a histogram of K colours and of one of K 3x3 textons, beside the mean response of OMP
-    atoms to the image and to its mirror image, in 3x3 patches and in 5x5 patches at half the size.
+    atoms to the image and to its mirror image, in 3x3 patches and in 5x5 patches at half the size. Large images are
+    first shrunk to about 64 pixels.
 
     Args:
         n_components: K, the bins of each histogram.
@@ -105,7 +106,8 @@ class Textures(OnImages):
         colours = pooled(1, Whiten(floor=1e-4), bins)
         textons = pooled(3, Contrast(100 / 255**2), Whiten(floor=0.01), bins)
         fine, coarse = pooled(3, Contrast(), Whiten(floor=0.01), atoms), pooled(5, Contrast(), Whiten(), atoms)
-        return Chain(Scale(), Concat(colours, textons, Mirror(fine), Mirror(Chain(Shrink(2), coarse))))
+        parts = Concat(colours, textons, Mirror(fine), Mirror(Chain(Shrink(2), coarse)))
+        return Chain(Scale(), Shrink(least_side=64), parts)
 
     @property
     def _learn(self) -> Any:

@@ -148,10 +148,14 @@ def _cached(release: Release) -> Path | None:
 def _download(release: Release) -> Path:
     import huggingface_hub
 
+    if (path := _cached(release)) is not None:
+        return path
     try:
-        return _cached(release) or Path(
-            huggingface_hub.hf_hub_download(release.repository, _FILE, revision=release.revision)
+        # Offline, this fails at once, where the download would try again for half a minute.
+        huggingface_hub.get_hf_file_metadata(
+            huggingface_hub.hf_hub_url(release.repository, _FILE, revision=release.revision)
         )
+        return Path(huggingface_hub.hf_hub_download(release.repository, _FILE, revision=release.revision))
     except Exception as error:  # Its HTTP library's errors share no base with its own.
         raise Unavailable(
             f"{release.repository} could not be downloaded ({type(error).__name__}). Go online once, or copy its "

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from jaxufl.compute.blocks import Rows
 from jaxufl.compute.cost import Cost
 from jaxufl.models.base import static
 from jaxufl.steps.base import NO_LABELS, Labels, Step
@@ -68,16 +69,22 @@ class Shrink(Step):
 
     Attributes:
         factor: how many times coarser each axis becomes.
+        least_side: if given, the factor is instead the largest that leaves this many values along the longest axis.
     """
 
     factor: int = static(2)
+    least_side: int | None = static(None)
 
     def apply(self, x: jax.Array) -> jax.Array:
         shape = self.cost(x.shape).output
         return jax.vmap(lambda row: pool(row, shape[:-1], "mean").reshape(shape))(x)
 
+    def transform(self, x: Rows) -> Rows:
+        return x if self.cost(x.shape).output == x.shape[1:] else super().transform(x)
+
     def cost(self, shape: tuple[int, ...], labels: Labels = NO_LABELS) -> Cost:
-        return Cost(Downsample(self.factor).output(shape[1:-1], shape[-1]), 2.0 * math.prod(shape[1:]) * shape[1])
+        factor = self.factor if self.least_side is None else max(1, max(shape[1:]) // self.least_side)
+        return Cost(Downsample(factor).output(shape[1:-1], shape[-1]), 2.0 * math.prod(shape[1:]) * shape[1])
 
 
 def cell_weights(length: int, cells: int, pooling: Pooling) -> np.ndarray:

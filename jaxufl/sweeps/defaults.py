@@ -24,7 +24,7 @@ _WINDOWS_A_SIDE = 32
 _CHEAP_PIXELS = 200_000
 _MANY_LABELS = 10_000
 _TWO_LAYERS_LEAST_SIDE = 25
-_FEW_LABELS = 200
+_FEW_LABELS, _FEW_PHOTOGRAPHS = 200, 1000
 _LEAST_COLOUR_PHOTOGRAPH, _LEAST_GREY_PHOTOGRAPH = 32, 48
 
 
@@ -79,7 +79,7 @@ def _without_labels(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
         windows = [Entry("omp", ((_SIGNAL_ATOMS,),), patch=_window(sizes), tag="signal", prior=3)]
         return [*entries, *windows * sizes.is_ordered, Entry("kmeans", ((16, 64),))]
     if _are_photographs(sizes):
-        entries += [Entry("dinov2", ((16, 64, 256),), prior=5), Entry("textures", ((256,),))]
+        entries += [_dinov2(sizes), Entry("textures", ((256,),))]
     patches = _convolutional(sizes)
     usual = {**patches.settings, "mirror": _are_photographs(sizes)}
     return [*entries, Entry("omp", ((32,), (128,)), settings=usual, patch=patches.patch, tag="patches", prior=3)]
@@ -165,9 +165,16 @@ def _are_photographs(sizes: Sizes) -> bool:
 def _for_photographs(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -> list[Entry]:
     has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
     probe = "kernel_ridge" if has_kernel else None
-    entries = [Entry("dinov2", ((16, 64, 256),), probe, prior=5, usual_k=256)]
-    entries += [Entry("dinov2", ((256,),), prior=5, **_under("propagation"))] * has_pool
+    entries = [_dinov2(sizes, probe=probe, usual_k=256)]
+    entries += [_dinov2(sizes, (256,), **_under("propagation"))] * has_pool
     return entries + [Entry("textures", ((256,), (1024,)), probe, prior=3, usual_k=1024)] * has_kernel
+
+
+def _dinov2(sizes: Sizes, ks: Sequence[int] = (16, 64, 256), tag: str = "", **fields: Any) -> Entry:
+    """A few files are worth seeing larger, which gains a point or two for half as much time again."""
+    if sizes.is_from_files and sizes.n_learn + sizes.n_test <= _FEW_PHOTOGRAPHS:
+        fields["settings"], tag = {"image_size": 280}, ", ".join(filter(None, ["image_size=280", tag]))
+    return Entry("dinov2", (ks,), tag=tag, prior=5, **fields)
 
 
 def _convolutional(sizes: Sizes) -> Entry:

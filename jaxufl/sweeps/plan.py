@@ -99,7 +99,7 @@ class _Planner:
             return methods, []
         remedy = f" It needs --time_budget={needed}." if self.options.pretrained else ""
         cost = "On photographs with few labels, that can cost 10 to 30 points of accuracy."
-        return own, [f"The pretrained network {pretrained[0].label} is left out. {cost}{remedy}"]
+        return own, [f"The pretrained network is left out. {cost}{remedy}"]
 
     def grid(self, earlier_probes: Mapping[str, str]) -> Plan:
         options, (methods, own_probes) = self.options, self._named_methods()
