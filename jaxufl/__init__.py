@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jaxufl.compute.precision import using_precision as using_precision
     from jaxufl.estimators import ELM as ELM
     from jaxufl.estimators import FDA as FDA
     from jaxufl.estimators import PCA as PCA
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _EXPORTS = {
+    "compute.precision": ["using_precision"],
     "estimators": [
         "ELM",
         "FDA",

@@ -32,7 +32,7 @@ def commands(page):
     """Those that need neither a download nor another host."""
     downloads = "|".join(name for name in NAMES if name != "digits")
     lines = re.findall(r"^    jaxufl (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
-    return [shlex.split(line, comments=True) for line in lines if not re.search(f"=({downloads})|--coordinator", line)]
+    return [shlex.split(line, comments=True) for line in lines if not re.search(f"=({downloads})|--scheduler", line)]
 
 
 @pytest.fixture

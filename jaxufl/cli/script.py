@@ -17,6 +17,7 @@ from typing import NoReturn
 from absl import flags
 
 from jaxufl.cli.cache import use_compilation_cache
+from jaxufl.compute.allowance import core_count
 from jaxufl.models.failures import is_out_of_memory
 
 # Importing and tracing make many objects that live on. Scanning them often, and again at exit, costs a second.
@@ -50,6 +51,7 @@ def run(
             if len({word for word in arguments if word.startswith(f"--{name}=")}) > 1:
                 raise ValueError(f"--{name} is given more than once, and takes one value.")
         use_compilation_cache()
+        os.environ.setdefault("PJRT_NPROC", str(core_count()))  # XLA would start a thread for every core that it sees.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
         with _exiting_at_ctrl_c():
@@ -96,6 +98,4 @@ def _describe(values: flags.FlagValues) -> str:
 
 def _stop(message: str, status: int) -> NoReturn:
     print(message, file=sys.stderr, flush=True)
-    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
-        os._exit(status)  # A tidy exit would wait minutes for the other hosts, which are waiting for this one.
     sys.exit(status)

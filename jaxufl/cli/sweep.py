@@ -11,7 +11,7 @@ from absl import flags
 
 from jaxufl.cli import parsing, script, users_models
 from jaxufl.probes import NAMES
-from jaxufl.sweeps.options import SPLITS, SweepOptions
+from jaxufl.sweeps.options import PRECISIONS, SPLITS, SweepOptions
 
 if TYPE_CHECKING:
     from jaxufl.data import Dataset
@@ -28,7 +28,7 @@ _TEXTS = {
     "metric": "accuracy, balanced_accuracy, f1_macro or any scikit-learn scorer; by default suits the class sizes.",
     "image_shape": "HEIGHTxWIDTH[xCHANNELS]: makes each row an image.",
     "memory_limit": "Such as 4GB; by default most of what is free. Larger arrays go to disk.",
-    "coordinator": "HOST:PORT of the first host, to run on many; needs --n_hosts and --host_id.",
+    "scheduler": "The address of a Dask scheduler, on whose workers the methods are run.",
 }
 _LISTS = {
     "methods": "See `jaxufl methods`, or give a name from a report. Without this and --ks, the sweep plans itself.",
@@ -47,14 +47,11 @@ _WHOLE_NUMBERS = {
     "n_clusters": "For rows.csv; by default as many as classes or, without any, as the rows suggest.",
     "seed": "Seeds splits and learners.",
     "image_size": "The longer side, in pixels, that images are resized to.",
-    "n_hosts": "How many hosts run this command.",
-    "host_id": "This host's number, from 0. Host 0 writes the results.",
 }
 _NUMBERS = {
     "test_fraction": "The share held out, without --test.",
-    "time_budget": "Estimated seconds a repeat of the own plan.",
+    "time_budget": "The seconds that the own plan may spend on a repeat.",
 }
-_HOST_FLAGS = ("coordinator", "n_hosts", "host_id")
 
 
 def define_flags() -> flags.FlagValues:
@@ -83,7 +80,9 @@ def define_flags() -> flags.FlagValues:
         values,
     )
     flags.DEFINE_bool("pretrained", True, "Let the own plan download and use dinov2 on photographs.", values)
-    flags.DEFINE_bool("distributed", False, "Run on every host of the cluster that JAX detects.", values)
+    flags.DEFINE_enum(
+        "precision", "auto", PRECISIONS, "auto lets large products use bfloat16 where it is faster.", values
+    )
     flags.DEFINE_bool("dry_run", False, "Print the plan and stop.", values)
     return values
 
@@ -100,7 +99,6 @@ def main(values: flags.FlagValues) -> None:
         "c": parsing.numbers(values.c, "c"),
     }
     options = _from_flags(SweepOptions, values, parsed)
-    _join_hosts(values)
 
     # These take seconds to import, so mistakes in the flags are reported first.
     from jaxufl import data
@@ -114,7 +112,6 @@ def main(values: flags.FlagValues) -> None:
 
 
 def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) -> None:
-    from jaxufl.compute import hosts
     from jaxufl.report import PAGE, terminal
     from jaxufl.storage.folder import MODEL, ROWS
     from jaxufl.sweeps.job import Sweep
@@ -122,7 +119,6 @@ def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) 
 
     out = script.out_folder(values.out or _interrupted(values, dataset), Path(dataset.name).stem)
     with Progress() as progress:
-        progress.console.quiet = hosts.index() > 0
         progress.read(dataset.description)
         job = Sweep(dataset, options, out, _command(values, out))
         if values.dry_run:
@@ -144,16 +140,6 @@ def _from_flags(options_class: Any, values: flags.FlagValues, parsed: dict[str, 
     return options_class(**parsed, **{name: values[name].value for name in names if values[name].present})
 
 
-def _join_hosts(values: flags.FlagValues) -> None:
-    given = [values[name].value for name in _HOST_FLAGS if values[name].present]
-    if given and not (len(given) == len(_HOST_FLAGS) and 0 <= values.host_id < values.n_hosts):
-        raise ValueError("Many hosts need --coordinator=HOST:PORT, --n_hosts, and a --host_id from 0 to n_hosts - 1.")
-    if given or values.distributed:
-        from jaxufl.compute import hosts
-
-        hosts.join(*given)
-
-
 def _interrupted(values: flags.FlagValues, dataset: "Dataset") -> str | None:
     """The folder under runs/ in which this same command was cut short, if there is one."""
     for path in sorted(Path("runs").glob("*/summary.json"), reverse=True):
@@ -166,7 +152,7 @@ def _interrupted(values: flags.FlagValues, dataset: "Dataset") -> str | None:
 
 
 def _command(values: flags.FlagValues, out: Path) -> str:
-    """The command that repeats this run on one host, with any --flagfile written out."""
-    left_out = ("out", "distributed", *_HOST_FLAGS)
+    """The command that repeats this run on one machine, with any --flagfile written out."""
+    left_out = ("out", "scheduler")
     given = [values[name].serialize() for name in values if values[name].present and name not in left_out]
     return shlex.join(["jaxufl", "sweep", *(line for flag in given for line in flag.splitlines()), f"--out={out}"])

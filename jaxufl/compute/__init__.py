@@ -1,1 +1,1 @@
-"""How work is laid out: padded widths, rows in blocks, memory, threads, devices, hosts and cheap noise."""
+"""How work is laid out: padded widths, rows in blocks, memory, threads, devices, precision and cheap noise."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +14,8 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxufl.compute import memory
 
 SPLIT, WHOLE = PartitionSpec("split"), PartitionSpec()
+
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 class Profile(NamedTuple):
@@ -23,6 +27,7 @@ class Profile(NamedTuple):
         row_by_row: whether a row's windows are best encoded alone, so that their codes stay in the cache.
         batches_factorisations: whether vmapping them is safe. Two batched LAPACK calls at once can deadlock a CPU.
         scatters: whether to sum into bins by scattering. On a GPU that is slow, and its order is not fixed.
+        rounds: whether large products may take bfloat16 inputs. Without units for that, a CPU is slower with them.
     """
 
     working_floats: int
@@ -30,10 +35,11 @@ class Profile(NamedTuple):
     row_by_row: bool
     batches_factorisations: bool
     scatters: bool
+    rounds: bool
 
 
-CPU = Profile(1 << 20, has_own_memory=False, row_by_row=True, batches_factorisations=False, scatters=True)
-ACCELERATOR = Profile(1 << 27, has_own_memory=True, row_by_row=False, batches_factorisations=True, scatters=False)
+CPU = Profile(1 << 20, False, row_by_row=True, batches_factorisations=False, scatters=True, rounds=False)
+ACCELERATOR = Profile(1 << 27, True, row_by_row=False, batches_factorisations=True, scatters=False, rounds=True)
 
 _profile: contextvars.ContextVar[Profile | None] = contextvars.ContextVar("profile", default=None)
 _chosen: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("devices", default=())
@@ -78,7 +84,15 @@ def replicated(tree: Any, over: Mesh | None) -> Any:
 
 def profile() -> Profile:
     """The profile that `using_profile` chose, or else the default backend's."""
-    return _profile.get() or (CPU if jax.default_backend() == "cpu" else ACCELERATOR)
+    return _profile.get() or _default_profile()
+
+
+@functools.cache
+def _default_profile() -> Profile:
+    if jax.default_backend() == "cpu":
+        return CPU._replace(rounds=_CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text())
+    # Older cards, such as Colab's T4, have no bfloat16 units.
+    return ACCELERATOR._replace(rounds=float(getattr(jax.local_devices()[0], "compute_capability", 8)) >= 8)
 
 
 @contextlib.contextmanager

@@ -3,13 +3,13 @@
 import collections
 import contextlib
 import contextvars
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from jaxufl.compute import memory
+from jaxufl.compute.allowance import core_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,9 +18,21 @@ Result = TypeVar("Result")
 _THREADS_A_CORE = 3
 
 
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class OutOfTime(Exception):
+    """The work was given up, since its time had run out."""
+
+
+_is_late: contextvars.ContextVar[Callable[[], bool]] = contextvars.ContextVar("is_late", default=lambda: False)
+
+
+@contextlib.contextmanager
+def giving_up_when(is_late: Callable[[], bool]) -> Iterator[None]:
+    """Work that is begun within the block raises `OutOfTime` at its next item once `is_late` says so."""
+    token = _is_late.set(is_late)
+    try:
+        yield
+    finally:
+        _is_late.reset(token)
 
 
 class Executor(ThreadPoolExecutor):
@@ -72,6 +84,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
             for index, item in pending:
                 if executor.is_cancelled:
                     raise CancelledError
+                if _is_late.get()():
+                    raise OutOfTime
                 results[index] = function(item)
                 memory.release_mapped_pages()
         finally:

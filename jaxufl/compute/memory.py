@@ -14,14 +14,14 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
 import psutil
 
-_CONTAINER = Path("/sys/fs/cgroup")
+from jaxufl.compute.allowance import available_bytes
+
 _ALIGNMENT = 64  # A CPU device shares a NumPy array's memory only at this alignment.
 _SMALL_BYTES = 1 << 22  # Smaller arrays are not counted.
 _CODE_BYTES = 1 << 28  # The libraries' own mapped pages.
@@ -33,15 +33,6 @@ _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("memory_limi
 _held: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _mutex = threading.RLock()
-
-
-def available_bytes() -> int:
-    """Free memory, or what this process has left of its container's limit if that is less."""
-    free = psutil.virtual_memory().available
-    for file in (_CONTAINER / "memory.max", _CONTAINER / "memory/memory.limit_in_bytes"):  # cgroup 2, and 1.
-        if file.exists() and (text := file.read_text().strip()).isdigit():
-            free = min(free, int(text) - psutil.Process().memory_info().rss)
-    return free
 
 
 @contextlib.contextmanager

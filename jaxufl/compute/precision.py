@@ -1,30 +1,83 @@
-"""Large products in bfloat16, where the device has units for it."""
+"""Large products in bfloat16, where the device has units for it. Sums, decompositions and solves are never rounded."""
 
-import functools
-from pathlib import Path
+import contextlib
+import contextvars
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 
+from jaxufl.compute import devices
+
 Precision = Literal["auto", "float32"]
 
-_CPU_INFO = Path("/proc/cpuinfo")
+# With fewer weights than this, rounding the inputs takes as long as it saves.
+_LEAST_WEIGHTS = 1 << 13
+
+_is_rounding = contextvars.ContextVar("is_rounding", default=False)
 
 
-def product_type(precision: Precision) -> Any:
-    """The type that the inputs of a large product are rounded to."""
-    is_faster = jax.default_backend() != "cpu" or _cpu_has_bfloat16()
-    return jnp.bfloat16 if precision == "auto" and is_faster else jnp.float32
+@contextlib.contextmanager
+def using_precision(precision: Precision) -> Iterator[None]:
+    """Sets the precision of the fits and transforms within the block, as `--precision` does for a sweep.
+
+    Args:
+        precision: "auto" lets training and the encoding of patches round the inputs of large products to bfloat16, on a
+            device where that is faster. "float32" never does.
+    """
+    if precision not in ("auto", "float32"):
+        raise ValueError(f"precision must be auto or float32, not {precision!r}.")
+    profile = devices.profile()
+    with devices.using_profile(profile._replace(rounds=profile.rounds and precision == "auto")):
+        yield
+
+
+def product_type(precision: Precision = "auto") -> Any:
+    """The type that the inputs of a large product may be rounded to."""
+    return jnp.bfloat16 if precision == "auto" and devices.profile().rounds else jnp.float32
+
+
+@contextlib.contextmanager
+def rounding(is_wanted: bool) -> Iterator[None]:
+    """Says whether the products that are traced within the block may round, if the profile lets them.
+
+    An accelerator rounds a plain `@` too, unless it is told not to.
+    """
+    token = _is_rounding.set(is_wanted and devices.profile().rounds)
+    try:
+        with jax.default_matmul_precision("default" if _is_rounding.get() else "highest"):
+            yield
+    finally:
+        _is_rounding.reset(token)
+
+
+def rounds(weights: jax.Array) -> bool:
+    """Whether `product` rounds with these weights. The rows play no part, so a row's features are its own."""
+    return _is_rounding.get() and weights.size >= _LEAST_WEIGHTS
 
 
 def product(x: jax.Array, weights: jax.Array) -> jax.Array:
-    """x @ weights.T, with x rounded to the weights' type and the sums in float32."""
-    exactness = jax.lax.Precision.HIGHEST if weights.dtype == jnp.float32 else None
-    return jnp.einsum("ri,oi->ro", x.astype(weights.dtype), weights, precision=exactness, preferred_element_type="f4")
+    """x @ weights.T, summed in float32. The inputs are rounded if the weights are bfloat16, or where `rounds` says."""
+    if weights.dtype == jnp.bfloat16 or rounds(weights):
+        return _rounded_product(x, weights)
+    return jnp.einsum("ri,oi->ro", x, weights, precision=jax.lax.Precision.HIGHEST)
 
 
-@functools.cache
-def _cpu_has_bfloat16() -> bool:
-    """Without the units, bfloat16 is converted back, and is slower than float32."""
-    return _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()
+def _rounded(spec: str, a: jax.Array, b: jax.Array) -> jax.Array:
+    a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
+    return jnp.einsum(spec, a, b, precision=jax.lax.Precision.DEFAULT, preferred_element_type=jnp.float32)
+
+
+@jax.custom_vjp
+def _rounded_product(x: jax.Array, weights: jax.Array) -> jax.Array:
+    return _rounded("ri,oi->ro", x, weights)
+
+
+def _gradients(inputs: tuple[jax.Array, jax.Array], slopes: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """JAX's own rule would multiply in float32, and then round the gradients."""
+    x, weights = inputs
+    return _rounded("ro,oi->ri", slopes, weights), _rounded("or,ri->oi", slopes.T, x)
+
+
+_rounded_product.defvjp(lambda x, weights: (_rounded_product(x, weights), (x, weights)), _gradients)

@@ -1,17 +1,19 @@
 """Running candidates: some threads fit steps, family by family, while others score the features."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
 from jaxufl.compute import devices, memory
+from jaxufl.compute.allowance import core_count
 from jaxufl.compute.blocks import concatenate, flat
-from jaxufl.compute.executor import core_count
+from jaxufl.compute.executor import OutOfTime, giving_up_when
 from jaxufl.compute.groups import grouped
 from jaxufl.compute.widths import padded_width
 from jaxufl.engine import costs
@@ -26,6 +28,7 @@ from jaxufl.tasks.trial import Trial
 
 # Jobs that run side by side may take this much memory together. A larger one runs alone.
 _OVERLAPPING_BYTES = 1 << 30
+_SECONDS_BETWEEN_LOOKS = 0.25  # At the clock, while other processes work.
 # These fail a row. Any other error is a bug or a full memory, and a winner chosen past it could be the wrong one.
 _FAILURES = (Diverged, Refused, np.linalg.LinAlgError)
 
@@ -38,6 +41,7 @@ class Work(NamedTuple):
             are fitted beside those that they would be if all were run, and a resumed run repeats a whole one exactly.
         devices: the devices to use; by default all.
         fitted_before: gives a candidate's steps as an earlier run fitted them to the same rows, if one did.
+        is_late: whether to give up the candidates that are not finished. They then have no outcome.
     """
 
     trial: Trial
@@ -46,42 +50,70 @@ class Work(NamedTuple):
     among: Sequence[Candidate]
     devices: Sequence[Any] = ()
     fitted_before: Callable[[Candidate], Chain | None] = lambda _: None
+    is_late: Callable[[], bool] = lambda: False
+
+
+class Elsewhere(Protocol):
+    """Other processes that can run candidates."""
+
+    def takes(self, work: Work) -> bool: ...
+
+    def submit(self, work: Work) -> Future[list[Outcome]]: ...
 
 
 class _Job(NamedTuple):
     """`run` gives outcomes and further jobs."""
 
     run: Callable[[], Sequence["Outcome | _Job"]]
-    devices: Sequence[Any]
+    work: Work
     n_bytes: float
     is_fit: bool
 
 
-def evaluate(works: Sequence[Work], task: Task, executor: Executor, overlap: bool = True) -> Iterator[Outcome]:
+def evaluate(
+    works: Sequence[Work], task: Task, executor: Executor, overlap: bool = True, elsewhere: Elsewhere | None = None
+) -> Iterator[Outcome]:
     """Yields each candidate's outcome, on the calling thread, as it finishes.
 
     Without `overlap` one job runs at a time, which is slower but times each row fairly.
     """
-    waiting = [job for work in works for job in _fitting_jobs(work, task)]
-    running: dict[Future, _Job] = {}
+    waiting, running, sent = list[_Job](), dict[Future, _Job](), dict[Future, Work]()
+    for work in works:
+        for part in _batches(work) if elsewhere else [work]:
+            if elsewhere and elsewhere.takes(part):
+                sent[elsewhere.submit(part)] = part
+            else:
+                waiting += _fitting_jobs(part, task)
     most_bytes = min(_OVERLAPPING_BYTES, memory.limit() / 2) if overlap else 0
     finished: list[Outcome] = []
-    while waiting or running or finished:
+    while waiting or running or sent or finished:
+        waiting = [job for job in waiting if not job.work.is_late()]
         while (job := _next_job(waiting, list(running.values()), most_bytes)) is not None:
-            with devices.using(job.devices):
+            with devices.using(job.work.devices), giving_up_when(job.work.is_late):
                 running[executor.submit(job.run)] = job
         yield from finished
-        finished = _collect(running, waiting)
+        sent = {future: work for future, work in sent.items() if not (work.is_late() and future.cancel())}
+        finished = _collect(running, sent, waiting)
 
 
-def _collect(running: dict[Future, _Job], waiting: list[_Job]) -> list[Outcome]:
+def _collect(running: dict[Future, _Job], sent: dict[Future, Work], waiting: list[_Job]) -> list[Outcome]:
     """Waits for a job. The jobs that it gives go first, so that rows end early and features do not pile up."""
     outcomes = []
-    for future in wait(running, return_when=FIRST_COMPLETED).done:
-        del running[future]
-        outcomes += [each for each in future.result() if isinstance(each, Outcome)]
-        waiting[:0] = [each for each in future.result() if isinstance(each, _Job)]
+    for future in wait([*running, *sent], _SECONDS_BETWEEN_LOOKS if sent else None, FIRST_COMPLETED).done:
+        (running if future in running else sent).pop(future)
+        with contextlib.suppress(OutOfTime):
+            outcomes += [each for each in future.result() if isinstance(each, Outcome)]
+            waiting[:0] = [each for each in future.result() if isinstance(each, _Job)]
     return outcomes
+
+
+def _batches(work: Work) -> list[Work]:
+    """The work in parts that give the same rows wherever each is run."""
+    parts = [
+        work._replace(candidates=[each for each in among if each in work.candidates], among=among)
+        for among in grouped(work.among, _batch)
+    ]
+    return [part for part in parts if part.candidates]
 
 
 def _next_job(waiting: list[_Job], running: Sequence[_Job], most_bytes: float) -> _Job | None:
@@ -97,7 +129,7 @@ def _fitting_jobs(work: Work, task: Task) -> Iterator[_Job]:
     batches = set(map(_batch, work.candidates))
     for family in grouped((each for each in work.among if _batch(each) in batches), _family):
         n_bytes = max(costs.estimate(each, work.trial.sizes).peak_bytes for each in family)
-        yield _Job(functools.partial(_fit, work, task, family), work.devices, n_bytes, is_fit=True)
+        yield _Job(functools.partial(_fit, work, task, family), work, n_bytes, is_fit=True)
 
 
 def _family(candidate: Candidate) -> Hashable:
@@ -129,7 +161,7 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
     return [
         _Job(
             functools.partial(_score, trial, task, candidate, *zip(*versions, strict=True)),
-            work.devices,
+            work,
             costs.estimate(candidate, trial.sizes).peak_bytes,
             is_fit=False,
         )

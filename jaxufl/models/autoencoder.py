@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows
+from jaxufl.compute.precision import product
 from jaxufl.models.base import Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
@@ -49,11 +50,11 @@ class Network(nn.Module):
         if hidden is None:
             assert x is not None
             x = x if self.encoder_network is None else self.encoder_network(x).reshape(len(x), -1)
-            return x @ self._weights("weights", self.width, x.shape[1]).T + self._bias("bias", self.width)
+            return product(x, self._weights("weights", self.width, x.shape[1])) + self._bias("bias", self.width)
         if self.decoder_network is not None:
             hidden = self.decoder_network(hidden).reshape(len(hidden), -1)
         weights = self._weights("weights" if self.tied else "decoder", hidden.shape[1], self.n_features)
-        return hidden @ weights + self._bias("decoder_bias", self.n_features)
+        return product(hidden, weights.T) + self._bias("decoder_bias", self.n_features)
 
     def _weights(self, name: str, *shape: int) -> jax.Array:
         if self.has_variable("params", name):  # `param` would trace the initialiser again, only to check the shape.

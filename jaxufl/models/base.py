@@ -85,6 +85,11 @@ class Model(struct.PyTreeNode):
         """
         return True
 
+    @property
+    def trains_rounded(self) -> bool:
+        """Whether `fit` and `refine` bear the rounding of `precision.product`, which is 1 part in 500 of each input."""
+        return False
+
     def check(self) -> None:
         """Host: raises `ValueError` for a setting that its annotation rules out."""
         hints = typing.get_type_hints(type(self), include_extras=True)

@@ -14,6 +14,7 @@ from jaxufl.compute.blocks import Rows, row_slices
 from jaxufl.compute.devices import SPLIT, WHOLE, Profile
 from jaxufl.compute.executor import parallel_map
 from jaxufl.compute.groups import grouped
+from jaxufl.compute.precision import rounding
 from jaxufl.compute.widths import padded_width, unit_mask
 from jaxufl.models.base import Fit, Model, Params, Refinable
 from jaxufl.models.failures import may_refuse
@@ -134,7 +135,8 @@ def _spread(function: Callable[..., Fit], mesh: Mesh | None, models: Model, shar
         return _vmap(lambda model, *own: function(model, *shared, *own), models, *batched)
 
     settings = jax.tree.map(lambda setting: SPLIT if setting.ndim else WHOLE, models)
-    return devices.sharded(on_device, mesh, settings, WHOLE, SPLIT)(models, shared, batched)
+    with rounding(models.trains_rounded):
+        return devices.sharded(on_device, mesh, settings, WHOLE, SPLIT)(models, shared, batched)
 
 
 def _vmap(function: Callable[..., Fit], models: Model, *batched: Any) -> Fit:

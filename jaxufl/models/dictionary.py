@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import row_argmax, sum_into_bins, sum_over_chunks
 from jaxufl.compute.cost import Cost
+from jaxufl.compute.precision import product
 from jaxufl.models.base import Count, Fit, NonNegative, Params, static
 from jaxufl.models.passes import Iterated
 
@@ -31,6 +32,11 @@ class Dictionary(Iterated):
     @property
     def factorises(self) -> bool:
         return False
+
+    @property
+    def trains_rounded(self) -> bool:
+        """Only the choice of each row's atom is rounded."""
+        return self.scaling != "none"
 
     @property
     def holds_rows(self) -> bool:
@@ -58,7 +64,7 @@ class Dictionary(Iterated):
         return self.iterate(lambda params, x: self.step(params, x, mask), params, data, len(mask))
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
-        responses = x @ (params["weights"] * mask[:, None]).T
+        responses = product(x, params["weights"] * mask[:, None])
         signs = jnp.array([1.0, -1.0])[None, :, None]
         return jnp.maximum(signs * responses[:, None] - self.threshold, 0).reshape(len(x), -1)
 
@@ -73,7 +79,7 @@ class Dictionary(Iterated):
 
 
 def _best_atom(x: jax.Array, atoms: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:
-    index = row_argmax(jnp.abs(x @ (atoms * mask[:, None]).T))
+    index = row_argmax(jnp.abs(product(x, atoms * mask[:, None])))
     return index, (x * atoms[index]).sum(1)
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import row_argmax, sum_into_bins, sum_over_chunks
+from jaxufl.compute.precision import product, rounding, rounds
 from jaxufl.models.base import Fit, Params, exact_matmul, static
 from jaxufl.models.passes import Iterated
 
@@ -30,10 +31,18 @@ def squared_distances(x: jax.Array, centres: jax.Array, mask: jax.Array, padding
     if x.shape[1] > 2 * len(centres):
         squares = row_norms + centre_norms.T + exact_matmul(x, -2 * centres.T)
         return jnp.where(mask[None] > 0, jnp.maximum(squares, 0), padding)
+    row_norms, centre_norms = (_in_terms(each, rounds(centres)) for each in (row_norms, centre_norms))
     left = jnp.concatenate([x, row_norms, jnp.ones_like(row_norms)], axis=1)
     right = jnp.concatenate([-2 * centres, jnp.ones_like(centre_norms), centre_norms], axis=1)
     right = jnp.where(mask[:, None] > 0, right, jnp.zeros_like(right).at[:, -1].set(padding))
-    return jnp.maximum(exact_matmul(left, right.T), 0)
+    with rounding(rounds(centres)):
+        return jnp.maximum(product(left, right), 0)
+
+
+def _in_terms(norms: jax.Array, will_be_rounded: bool) -> jax.Array:
+    """A column as itself or, so that it survives bfloat16, as its rounded value and the rest."""
+    coarse = jax.lax.reduce_precision(norms, exponent_bits=8, mantissa_bits=7)
+    return jnp.concatenate([coarse, norms - coarse], axis=1) if will_be_rounded else norms
 
 
 def nearest(x: jax.Array, centres: jax.Array, mask: jax.Array) -> jax.Array:
@@ -55,6 +64,11 @@ class KMeans(Iterated):
     @property
     def factorises(self) -> bool:
         return False
+
+    @property
+    def trains_rounded(self) -> bool:
+        """Only on whitened rows. Others may have tight clusters far from the origin, which rounding would blur."""
+        return self.init == "gaussian"
 
     def start(self, key: jax.Array, x: jax.Array, width: int) -> Params:
         if self.init == "gaussian":

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows
+from jaxufl.compute.precision import product
 from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
@@ -26,10 +27,10 @@ class Network(nn.Module):
         self.visible_bias = self.param("visible_bias", nn.initializers.zeros, (self.n_features,))
 
     def up(self, v: jax.Array) -> jax.Array:
-        return v @ self.weights.T + self.bias[None]
+        return product(v, self.weights) + self.bias[None]
 
     def down(self, h: jax.Array) -> jax.Array:
-        return h @ self.weights + self.visible_bias[None]
+        return product(h, self.weights.T) + self.visible_bias[None]
 
 
 class RBM(Trained):

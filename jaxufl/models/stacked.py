@@ -1,6 +1,7 @@
 """The stacked autoencoder: layers learned one at a time, then optionally fine-tuned with labels."""
 
 import dataclasses
+import functools
 import itertools
 import numbers
 from typing import Any, ClassVar, Literal, Self
@@ -9,9 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute import noise
+from jaxufl.compute import devices, noise
 from jaxufl.compute.blocks import Rows, sample_rows
 from jaxufl.compute.cost import Cost
+from jaxufl.compute.precision import rounding
 from jaxufl.models.autoencoder import Autoencoder, moved
 from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
@@ -86,7 +88,8 @@ class StackedAutoencoder(Autoencoder):
         """The lower layers, and the features that the top layer learns from."""
         lower, features = [], super().prepare(key, x)
         for depth, width in enumerate(self.lower_widths):
-            params, features = _fit_layer(self.autoencoder(depth), key, depth, features, np.ones(width, "float32"))
+            mask = np.ones(width, "float32")
+            params, features = _fit_layer(self.autoencoder(depth), key, depth, features, mask, devices.profile())
             lower.append(params)
         return lower, features
 
@@ -156,11 +159,12 @@ class StackedAutoencoder(Autoencoder):
         return self.autoencoder(depth).encode(layer, x, mask if is_top else jnp.ones_like(layer["bias"]))
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="profile")
 def _fit_layer(
-    layer: Autoencoder, key: jax.Array, depth: int, x: jax.Array, mask: jax.Array
+    layer: Autoencoder, key: jax.Array, depth: int, x: jax.Array, mask: jax.Array, profile: devices.Profile
 ) -> tuple[Params, jax.Array]:
-    params, losses = layer.fit(jax.random.fold_in(key, depth), x, mask)
+    with rounding(layer.trains_rounded):
+        params, losses = layer.fit(jax.random.fold_in(key, depth), x, mask)
     assert losses is not None
     # A diverged layer passes its failure up the stack.
     return params, jnp.where(jnp.isfinite(losses[-1]), layer.encode(params, x, mask), jnp.nan)

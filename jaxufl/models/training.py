@@ -94,6 +94,11 @@ class Trained(Model):
     epochs: Count | None = static(None)
     batch_size: Count = static(128)
 
+    @property
+    def trains_rounded(self) -> bool:
+        """A batch's own noise is far larger, unless the rows lie far from the origin."""
+        return self.scaling != "none"
+
     def check(self) -> None:
         super().check()
         check_below_one(self, "momentum")

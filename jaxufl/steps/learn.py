@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, cast
 import jax
 import numpy as np
 
-from jaxufl.compute import noise
+from jaxufl.compute import devices, noise
 from jaxufl.compute.blocks import Rows, flat
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.widths import padded_width, unit_mask
@@ -119,7 +119,7 @@ class Learn(Learning):
             return
         assert self.mask is not None
         rows = np.asarray(x[:_ROWS_FOR_MASK_CHECK], np.float32)
-        features = np.asarray(run((self.replace(k=None),), rows, None, False))
+        features = np.asarray(run((self.replace(k=None),), rows, None, devices.profile()._replace(row_by_row=False)))
         is_padding = np.resize(self.mask == 0, features.shape[1])
         if features.shape[1] % len(self.mask) or (np.ptp(features[:, is_padding], axis=0) > 0).any():
             raise ValueError(

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute.cost import Cost
+from jaxufl.compute.devices import profile
+from jaxufl.compute.precision import rounding
 from jaxufl.models.base import static
 from jaxufl.steps.base import NO_LABELS, Inputs, Labels, Learning, Step
 from jaxufl.steps.learn import as_step
@@ -33,6 +35,7 @@ class OnWindows(Step):
         least_a_row: how many to take from each row that is used. More makes a costly layer below run on fewer rows.
         n_dilations: how many spacings of a window's points to use. They share `inner`, and are pooled apart. With this,
             windows reach past a row's ends.
+        rounds: whether it was fitted with bfloat16 products, and so may encode with them.
     """
 
     shape: tuple[int, ...] = static(())
@@ -42,6 +45,7 @@ class OnWindows(Step):
     n_windows: int | None = static(None)
     least_a_row: int = static(1)
     n_dilations: int | None = static(None)
+    rounds: bool = static(False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
@@ -57,13 +61,14 @@ class OnWindows(Step):
         dilations = first._dilations(x.shape[1:])
         windows = sample_windows(inputs.seed, x, first.shape, first._count(len(x)), first.least_a_row, dilations)
         fitted = inputs.fit([step.inner for step in steps], on=(first.sibling_key, windows))
-        return [step.replace(inner=inner) for step, inner in zip(steps, fitted, strict=True)]
+        return [step.replace(inner=inner, rounds=profile().rounds) for step, inner in zip(steps, fitted, strict=True)]
 
     def apply(self, x: jax.Array) -> jax.Array:
         stride = self._stride(x.shape[1:-1])
 
         def pooled(windows: jax.Array) -> jax.Array:
-            codes = self.inner.apply(windows.reshape(-1, windows.shape[-1]))
+            with rounding(self.rounds):
+                codes = self.inner.apply(windows.reshape(-1, windows.shape[-1]))
             return self.pool.pool(codes.reshape(*windows.shape[:-1], -1))
 
         def features(row: jax.Array) -> jax.Array:

@@ -14,7 +14,8 @@ from jaxufl.compute import devices
 from jaxufl.compute.blocks import Rows, subset
 from jaxufl.compute.chunks import map_rows
 from jaxufl.compute.cost import Cost
-from jaxufl.compute.devices import SPLIT, WHOLE
+from jaxufl.compute.devices import SPLIT, WHOLE, Profile
+from jaxufl.compute.precision import rounding
 
 if TYPE_CHECKING:
     from jaxufl.steps.base import Labels, Step
@@ -59,22 +60,26 @@ class Deferred:
         steps, mesh, cost = (*earlier, last), devices.mesh(n_devices), self.cost
         if len(x) > 1:
             steps = devices.replicated(steps, mesh)
-        row_by_row = devices.profile().row_by_row and cost.window_floats > 0
+        profile = devices.profile()
+        profile = profile._replace(row_by_row=profile.row_by_row and cost.window_floats > 0)
 
         def on_chunk(rows: np.ndarray) -> np.ndarray:
-            features = np.asarray(run(steps, rows.astype(np.float32, copy=False), mesh, row_by_row))
+            features = np.asarray(run(steps, rows.astype(np.float32, copy=False), mesh, profile))
             return features if learner is None else learner.trim(features)
 
-        held = math.prod(x.shape[1:]) + math.prod(cost.output) + (0 if row_by_row else cost.window_floats)
+        held = math.prod(x.shape[1:]) + math.prod(cost.output) + (0 if profile.row_by_row else cost.window_floats)
         return map_rows(on_chunk, x, int(max(cost.row_flops / _FLOPS_PER_FLOAT, held)), n_devices)
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
-def run(steps: tuple[Step, ...], x: jax.Array, mesh: Mesh | None, row_by_row: bool) -> jax.Array:
+def run(steps: tuple[Step, ...], x: jax.Array, mesh: Mesh | None, profile: Profile) -> jax.Array:
     def on_device(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:
-        return jax.lax.map(lambda row: apply_in_turn(steps, row[None])[0], x) if row_by_row else apply_in_turn(steps, x)
+        if profile.row_by_row:
+            return jax.lax.map(lambda row: apply_in_turn(steps, row[None])[0], x)
+        return apply_in_turn(steps, x)
 
-    return devices.sharded(on_device, mesh, WHOLE, SPLIT)(steps, x)
+    with devices.using_profile(profile), rounding(False):
+        return devices.sharded(on_device, mesh, WHOLE, SPLIT)(steps, x)
 
 
 def apply_in_turn(steps: tuple[Step, ...], x: jax.Array) -> jax.Array:

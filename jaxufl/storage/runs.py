@@ -34,6 +34,7 @@ class State:
         version: the format of the run.json that is in the folder now.
         upgraded_from: the format of an older run that this one computes again, and that is kept in a sub-folder.
         earlier_labels: the sub-folder that keeps the run on these rows with fewer labels, if there was one.
+        stops: for each repeat that the clock stopped, by its number, the budget that it had.
     """
 
     identity: dict[str, Any]
@@ -44,6 +45,7 @@ class State:
     version: int = RUN_VERSION
     upgraded_from: int | None = None
     earlier_labels: str | None = None
+    stops: dict[str, float] = dataclasses.field(default_factory=dict)
 
     @property
     def listed_rows(self) -> list[Row]:
@@ -160,6 +162,12 @@ class Store:
     def add(self, row: Row) -> None:
         self.state.rows[row.key] = row
         self._write()
+
+    def set_stop(self, repeat: int, budget: float | None) -> None:
+        """Records that the clock stopped this repeat under `budget` or, with None, that it has not."""
+        if self.state.stops.pop(str(repeat), None) or budget:
+            self.state.stops |= {str(repeat): budget} if budget else {}
+            self._write()
 
     def _write(self) -> None:
         if self.out is not None:

@@ -45,6 +45,8 @@ def sweep(
     memory_limit: int | str | None = None,
     pretrained: bool = True,
     n_clusters: int | None = None,
+    precision: Literal["auto", "float32"] = "auto",
+    scheduler: Any = None,
     label: str | None = None,
     group: str | None = None,
     classes: Names = (),
@@ -91,10 +93,12 @@ def sweep(
         seed: seeds the splits and the learners.
         test_fraction: the share to hold out where there are no test rows.
         split: "blocks" keeps neighbours in time together. "rows" looks for neither copies nor an order in time.
-        time_budget: the estimated seconds on two cores that the sweep's own plan may spend on a repeat.
+        time_budget: the seconds that the sweep's own plan may spend on a repeat.
         memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
         pretrained: whether the sweep's own plan may use a pretrained network on photographs, and download it.
         n_clusters: how many clusters to find; by default as many as classes or, without any, as the rows suggest.
+        precision: "auto" lets large products round their inputs to bfloat16, on a device where that is faster.
+        scheduler: a Dask scheduler's address, or a `distributed.Client`, on whose workers the methods are run.
         label: the column or variable that holds the labels, or "none".
         group: the column or variable that holds the groups, or "none"; by default an id whose values repeat.
         classes: the classes to keep.

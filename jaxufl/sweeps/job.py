@@ -1,5 +1,6 @@
 """A sweep of a loaded data set: its split, task and plan, and the folder that it goes on in."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.metadata
@@ -11,15 +12,16 @@ import jax
 import numpy as np
 
 from jaxufl import __version__, data
-from jaxufl.compute import hosts
+from jaxufl.compute.precision import using_precision
 from jaxufl.data.copies import Copies, find_copies
 from jaxufl.data.wild_values import wild_value_notes
 from jaxufl.engine import costs
+from jaxufl.engine.evaluate import Elsewhere
 from jaxufl.steps.frozen import Unavailable, caching_features
 from jaxufl.storage.features import StoredFeatures
 from jaxufl.storage.folder import SUMMARY, check_folder, locked
 from jaxufl.storage.runs import State, digest, open_state, upgrade_notes, write_json
-from jaxufl.sweeps import many_hosts, relabelling, upgrade
+from jaxufl.sweeps import relabelling, upgrade
 from jaxufl.sweeps.conclusion import conclude
 from jaxufl.sweeps.methods import describe_methods
 from jaxufl.sweeps.options import SweepOptions
@@ -43,8 +45,7 @@ class Sweep:
     def __init__(
         self, dataset: data.Dataset, options: SweepOptions, out: Path | None, command: str | None = None
     ) -> None:
-        self.dataset, self.options, self.command = dataset, options, command
-        self.out = None if hosts.index() else out
+        self.dataset, self.options, self.out, self.command = dataset, options, out, command
         self._copies = Copies(np.arange(len(dataset.x))) if options.split == "rows" else find_copies(dataset)
         self.first = self._trial(0)
         self.task = task_for(self.first, options.metric)
@@ -52,23 +53,38 @@ class Sweep:
             raise ValueError(f"--n_clusters can be at most {most} for this data.")
         self._data_notes = [*dataset.notes, *wild_value_notes(dataset), *self.first.split.notes, *self.task.notes]
         self._marks = relabelling.marks_of(self.first) if self.out else {}
-        self._plan()
+        with using_precision(options.precision):
+            self._plan()
 
     def execute(self, observer: Observer) -> SweepResult:
-        with locked(self.out), QUIET_SOLVERS, caching_features(StoredFeatures(self.out) if self.out else None):
-            if self.out is not None or hosts.count() > 1:
+        features = caching_features(StoredFeatures(self.out) if self.out else None)
+        with (
+            self._cluster() as cluster,
+            locked(self.out),
+            QUIET_SOLVERS,
+            features,
+            using_precision(self.options.precision),
+        ):
+            if self.out is not None:
                 self._plan()  # Another sweep may have written to the folder since.
             observer.planned(self.plan, self.repeats, self.notes)
             self._fetch_networks(observer)
             self.run.store.begin()
             self._write_summary(complete=False)
-            self.run.complete(lambda repeat: self._trial(repeat) if repeat else self.first, self.repeats, observer)
+            self.run.complete(
+                lambda repeat: self._trial(repeat) if repeat else self.first, self.repeats, observer, cluster
+            )
             if not self.task.choose(self.run.state.listed_rows):
                 self._write_summary(complete=True)
             self.run.check_some_row_succeeded()
-            return many_hosts.first_hosts_result(
-                lambda: conclude(self.run, self.first, self.options.n_clusters), self.run.state
-            )
+            return conclude(self.run, self.first, self.options.n_clusters)
+
+    def _cluster(self) -> contextlib.AbstractContextManager[Elsewhere | None]:
+        if self.options.scheduler is None:
+            return contextlib.nullcontext()
+        from jaxufl.sweeps.cluster import joined  # Dask is an extra.
+
+        return joined(self.options.scheduler, self.dataset, self.task, self.options.precision)
 
     def _fetch_networks(self, observer: Observer) -> None:
         """Where the plan is the sweep's own, it goes on without a network that it cannot get."""
@@ -90,7 +106,7 @@ class Sweep:
     def _plan(self) -> None:
         """Reads the folder, and settles what is left to do."""
         options, split, state = self.options, self.first.split, self._open_state()
-        older = upgrade.read_older_run(self.out, state) if hosts.count() == 1 else None
+        older = upgrade.read_older_run(self.out, state)
         states = [state, older[1]] if older else [state]
         # Rows are compared over the same repeats, so new ones get as many as the folder's have.
         few = split.held_out and self.task.uses_probe and 0 < len(split.test) < _FEW_TEST_ROWS
@@ -120,10 +136,8 @@ class Sweep:
         identity["metric"] = self.task.metric_name
         identity |= {name: getattr(options, name) for name in ("seed", "n_labeled", "test_fraction", "split")}
         as_older_run = functools.partial(upgrade.identity_as_older_run, dataset, options.metric is not None)
-        state = open_state(
-            self.out, identity, as_older_run, functools.partial(relabelling.has_fewer_labels, self._marks)
-        )
-        return many_hosts.first_hosts_state(state, options.repeats)
+        has_fewer_labels = functools.partial(relabelling.has_fewer_labels, self._marks)
+        return open_state(self.out, identity, as_older_run, has_fewer_labels)
 
     def _trial(self, repeat: int) -> Trial:
         options, seed = self.options, self.options.seed_of(repeat)
@@ -160,9 +174,9 @@ class Sweep:
             "refit_on_all_labels": False,
             "notes": self.notes,
             "command": self.command,
-            "settings": vars(self.options) | {"methods": self.run.state.listed, "repeats": self.repeats},
+            "settings": vars(self.options)
+            | {"methods": self.run.state.listed, "repeats": self.repeats, "scheduler": None},
             "versions": {"jaxufl": __version__} | {name: importlib.metadata.version(name) for name in _LIBRARIES},
             "device": jax.devices()[0].device_kind,
             "n_devices": jax.device_count(),
-            "n_hosts": hosts.count(),
         }

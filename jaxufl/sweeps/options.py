@@ -4,11 +4,12 @@ import dataclasses
 import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from jaxufl.probes import NAMES
 
 SPLITS = ("random", "blocks", "rows")
+PRECISIONS = ("auto", "float32")
 _LEAST_MEMORY = 1_000_000
 
 
@@ -32,6 +33,8 @@ class SweepOptions:
     memory_limit: int | str | None = None
     pretrained: bool = True
     n_clusters: int | None = None
+    precision: Literal["auto", "float32"] = "auto"
+    scheduler: Any = None
 
     def __post_init__(self) -> None:
         for name in ("ks", "patch", "c", "methods"):
@@ -41,8 +44,13 @@ class SweepOptions:
                 object.__setattr__(self, name, list(value) if is_many else [value])
             if value is not None and not len(getattr(self, name)):
                 raise ValueError(f"{name} is empty.")
-        if self.split not in SPLITS:
-            raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {self.split!r}.")
+        for name, allowed in {"split": SPLITS, "precision": PRECISIONS}.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
+        # Given no address, Dask would start a cluster of its own, and listen on ports.
+        is_address = isinstance(self.scheduler, str) and self.scheduler.strip()
+        if not (self.scheduler is None or is_address or hasattr(self.scheduler, "get_executor")):
+            raise ValueError(f"scheduler takes a Dask scheduler's address, or a client, not {self.scheduler!r}.")
         self._check_classifier()
         counts = {"ks": self.ks or [], "n_labeled": [self.n_labeled], "repeats": [self.repeats]}
         counts["n_clusters"] = [self.n_clusters]

@@ -2,19 +2,18 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxufl.compute import devices, hosts
+from jaxufl.compute import devices
 from jaxufl.compute.blocks import row_slices
 from jaxufl.compute.executor import shared_executor
 from jaxufl.data import atomic_path
 from jaxufl.engine.candidate import Candidate, Outcome
-from jaxufl.engine.evaluate import Work, evaluate
+from jaxufl.engine.evaluate import Elsewhere, Work, evaluate
 from jaxufl.engine.graph import Graph
 from jaxufl.estimators.learner import fitted_transformers
 from jaxufl.estimators.pipeline import Pipeline, pipeline_of
@@ -22,8 +21,9 @@ from jaxufl.storage.folder import reading_run_file
 from jaxufl.storage.models import load, write_file
 from jaxufl.storage.packing import Unsavable
 from jaxufl.storage.runs import State, Store, check_same, row_path
-from jaxufl.sweeps import many_hosts, relabelling
+from jaxufl.sweeps import relabelling
 from jaxufl.sweeps.candidates import describe
+from jaxufl.sweeps.clock import Clock
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.process import ONE_BLAS_THREAD, QUIET_SOLVERS
 from jaxufl.tasks.base import Task, comparable_points
@@ -51,7 +51,6 @@ class Run:
         self.store, self.state, self.plan, self.task = Store(out, state), state, plan, task
         self._candidates = {each.key: each for each in [*plan.candidates, *plan.baseline]}
         self._unsaved: dict[tuple[str, int], tuple[Pipeline, tuple[Any, Any]]] = {}
-        many_hosts.check_plan(plan)
         scored = {row.method for row in state.rows.values() if row.status != "failed"}
         for label, candidate in {each.label: each for each in self._candidates.values()}.items():
             settings = describe(candidate)
@@ -60,30 +59,35 @@ class Run:
             elif state.methods.get(label) != settings:
                 state.rows = {key: row for key, row in state.rows.items() if row.method != label}
             state.methods[label] = settings
-        self._finished: set[Key] = many_hosts.as_on_first(
-            {row.key for row in state.rows.values() if self._is_done(row)}
-        )
+        self._finished: set[Key] = {row.key for row in state.rows.values() if self._is_done(row)}
         for row in state.listed_rows:
             if row.key[:2] not in self._candidates and row.status != "failed" and row.key not in self._finished:
                 raise ValueError(f"{out} has no saved model of {row.method} at K = {row.k}: list it again.")
         state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
 
-    def complete(self, trial_of: Callable[[int], Trial], repeats: int, observer: Observer) -> None:
+    def complete(
+        self, trial_of: Callable[[int], Trial], repeats: int, observer: Observer, elsewhere: Elsewhere | None = None
+    ) -> None:
         """Runs what is missing. Repeats run side by side if there are devices to deal among them.
 
         The store must have begun.
         """
-        groups = devices.dealt(repeats if self.plan.overlap and hosts.count() == 1 else 1)
+        groups = devices.dealt(repeats if self.plan.overlap else 1)
         with ONE_BLAS_THREAD, QUIET_SOLVERS, shared_executor() as executor:
             for part in row_slices(repeats, len(groups)):
                 trials = {repeat: trial_of(repeat) for repeat in range(repeats)[part]}
+                clocks = {
+                    repeat: Clock(self.plan.search.budget, has_result=self._has_result(repeat)) for repeat in trials
+                }
                 works = [
-                    Work(each, Graph(each.seed), (), (), on) for each, on in zip(trials.values(), groups, strict=False)
+                    Work(each, Graph(each.seed), (), (), on, is_late=clocks[each.repeat].is_late)
+                    for each, on in zip(trials.values(), groups, strict=False)
                 ]
-                while works := [work for work in map(self._next_round, works) if work.candidates]:
+                while works := [work for work in map(self._next_round, works) if self._goes_on(work)]:
                     observer.started([candidate for work in works for candidate in work.candidates])
-                    for outcome in self._evaluate(works, executor):
+                    for outcome in evaluate(works, self.task, executor, self.plan.overlap, elsewhere):
                         self._record(outcome, trials[outcome.row.repeat])
+                        clocks[outcome.row.repeat].has_result = self._has_result(outcome.row.repeat)
                         observer.finished(outcome.row)
 
     def check_some_row_succeeded(self) -> None:
@@ -110,10 +114,20 @@ class Run:
             work = work._replace(fitted_before=functools.partial(relabelling.fitted_before, self.store.out, self.state))
         return work._replace(candidates=[each for each in among if each.key not in rows], among=among)
 
-    def _evaluate(self, works: Sequence[Work], executor: Executor) -> Iterator[Outcome]:
-        if hosts.count() > 1:
-            return many_hosts.evaluate_together(works[0], self.task, executor, self.plan.overlap)
-        return evaluate(works, self.task, executor, self.plan.overlap)
+    def _goes_on(self, work: Work) -> bool:
+        """A repeat that the clock stopped stays stopped, unless it is given a larger budget."""
+        repeat, budget = work.trial.repeat, self.plan.search.budget
+        if budget is None or not self._has_result(repeat):
+            return bool(work.candidates)
+        if self.state.stops.get(str(repeat), 0) >= budget:
+            return False
+        self.store.set_stop(repeat, budget if work.candidates and work.is_late() else None)
+        return bool(work.candidates) and str(repeat) not in self.state.stops
+
+    def _has_result(self, repeat: int) -> bool:
+        """Whether a point can be chosen: one that has run in this repeat and in all before it."""
+        succeeded = {key for key in self._finished if self.state.rows[key].status != "failed"}
+        return any(all((*point, each) in succeeded for each in range(repeat + 1)) for point in self._candidates)
 
     def _record(self, outcome: Outcome, trial: Trial) -> None:
         """The model is written before its row, so that a row in the folder always has one."""

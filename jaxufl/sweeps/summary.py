@@ -11,6 +11,8 @@ from jaxufl.tasks.rows import Row
 
 _SCORES = ("val_accuracy", "test_accuracy", "val_score", "test_score", "test_interval", "smallest_k", "level_with")
 
+_STOPPED = "The time ran out before the whole plan had run. To go on, repeat the command with a larger --time_budget."
+
 
 def summarise(state: State, complete: bool) -> dict[str, Any]:
     """The summary, but for what needs the chosen model itself."""
@@ -24,6 +26,8 @@ def summarise(state: State, complete: bool) -> dict[str, Any]:
         "repeats": len({row.repeat for row in rows}),
         "methods": {label: state.methods[label] for label in state.listed},
         "test": None,
+        "stopped_by_clock": bool(state.stops),
+        "notes": [*context["notes"], *[_STOPPED] * bool(state.stops)],
     }
 
 

@@ -109,7 +109,7 @@ def test_methods_lists_settings(capsys):
             "Every method failed",
         ),
         (["sweep", "--memory_limit=4"], "such as 4GB"),
-        (["sweep", "--n_hosts=2"], "--coordinator"),
+        (["sweep", "--scheduler="], "scheduler takes"),
         (["predict", "--data=train.csv"], "--model"),
         (["predict", "--model=train.csv", "--data=train.csv"], "not a jaxufl model"),
         (["predict", "--model=run", "--data=train.csv", "--out=train.csv"], "would be lost"),

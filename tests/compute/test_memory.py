@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from jaxufl.compute import blocks, memory
+from jaxufl.compute import allowance, blocks, memory
 
 MB = 1 << 20
 
@@ -38,12 +38,34 @@ def test_a_full_disk_is_named(monkeypatch):
         memory.empty((20 * MB,), np.uint8)
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_CONTAINER", tmp_path)
-    (tmp_path / "memory.max").write_text("max\n")
-    free = memory.available_bytes()
-    (tmp_path / "memory.max").write_text(f"{free // 2}\n")
-    assert memory.available_bytes() < free // 2
+@pytest.fixture
+def groups(tmp_path, monkeypatch):
+    """A machine of 64 cores, on which this process is in the control group job/step."""
+    (tmp_path / "job/step").mkdir(parents=True)
+    (tmp_path / "own").write_text("0::/job/step\n")
+    monkeypatch.setattr(allowance, "_GROUPS", tmp_path)
+    monkeypatch.setattr(allowance, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(allowance.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    return tmp_path
+
+
+def test_a_containers_or_a_jobs_memory_counts(groups, monkeypatch):
+    (groups / "job/step/memory.max").write_text("max\n")
+    free = allowance.available_bytes()
+    (groups / "job/memory.max").write_text(f"{free // 2}\n")
+    assert free // 4 < allowance.available_bytes() < free // 2
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", str(free // 4 >> 20))
+    assert allowance.available_bytes() < free // 4
+
+
+def test_a_containers_or_a_jobs_cores_count(groups, monkeypatch):
+    count = allowance.core_count.__wrapped__
+    (groups / "job/step/cpu.max").write_text("max 100000\n")
+    assert count() == 64
+    (groups / "cpu.max").write_text("550000 100000\n")
+    assert count() == 6
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
+    assert count() == 3
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Pages are handed back on Linux only.")

@@ -42,9 +42,9 @@ def test_an_estimator_has_its_models_settings_and_defaults(kind):
 
 
 def test_every_flag_of_the_command_is_a_keyword_of_sweep():
-    not_keywords = {"data", "test", "unlabeled", "set", "import", "dry_run", "distributed", "coordinator"}
+    not_keywords = {"data", "test", "unlabeled", "set", "import", "dry_run"}
     missing = set(sweep_command.define_flags()) - set(inspect.signature(jaxufl.sweep).parameters)
-    assert missing == not_keywords | {"n_hosts", "host_id"}
+    assert missing == not_keywords
 
 
 def test_a_type_checker_rejects_misspelt_names(tmp_path):

@@ -9,7 +9,8 @@ import pytest
 from sklearn import decomposition
 
 import jaxufl
-from jaxufl.compute.executor import core_count, parallel_map
+from jaxufl.compute.allowance import core_count
+from jaxufl.compute.executor import parallel_map
 from jaxufl.engine.graph import fit_alone
 from jaxufl.models.dictionary import Dictionary
 from jaxufl.models.fisher import FDA
