@@ -10,6 +10,7 @@ import numpy as np
 from jaxufl.atlas.cells import find_cells, nearest
 from jaxufl.atlas.clusters import find_clusters
 from jaxufl.atlas.outliers import Outliers, Placed
+from jaxufl.compute import memory
 from jaxufl.compute.blocks import Rows, blocks, sample_rows
 from jaxufl.compute.scaling import Scaling, column_moments, fit_scaling
 from jaxufl.probes.base import feature_scaling
@@ -86,41 +87,45 @@ class Surveyor(NamedTuple):
     """How rows are to be surveyed.
 
     Attributes:
-        features_of: gives rows' features.
-        width: how many those are.
+        width: how many features a row has.
         scaling: how they are scaled, as in `Probe`.
         on_columns: whether the rows are a table in whose own columns outliers are to be found.
     """
 
-    features_of: Callable[[np.ndarray], np.ndarray]
     width: int
     scaling: str
     on_columns: bool
     n_clusters: int | None = None
 
     def survey(
-        self, x: Rows, training: np.ndarray, visit: Callable[[np.ndarray, np.ndarray], None] = lambda *_: None
+        self,
+        x: Rows,
+        features_of: Callable[[np.ndarray], np.ndarray],
+        training: np.ndarray,
+        visit: Callable[[np.ndarray, np.ndarray], None] = lambda *_: None,
     ) -> Survey:
-        """Learns from the `training` rows of `x`. `visit` is shown every row and its features, a block at a time."""
+        """Learns from the `training` rows. `features_of` takes rows' positions, and `visit` is shown both."""
         width = max(self.width, math.prod(x.shape[1:]) // 4)  # An image's bytes count too.
         sample = training[sample_rows(len(training), min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // width)))]
-        rest, parts = np.delete(np.arange(len(x)), sample), []
-        view = columns = None
-        for rows in [sample, *(rest[part] for part in blocks((len(rest), max(width, 512)), _SAMPLE_VALUES))]:
-            features = self.features_of(block := x[rows])
-            if view is None:
-                view, columns = View.of(features, self.scaling), View.of_columns(block) if self.on_columns else None
+        features = features_of(sample)
+        view, columns = View.of(features, self.scaling), View.of_columns(x[sample]) if self.on_columns else None
+
+        def looked_at(rows: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, Placed]:
             visit(rows, features)
             placed = view.place(features)
-            parts.append((view.projection.points(placed.coordinates), *(columns.place(block) if columns else placed)))
-        assert view is not None
-        order = np.argsort(np.concatenate([sample, rest]))
-        points, *arrays = (np.concatenate(each)[order] for each in zip(*parts, strict=True))
+            return view.projection.points(placed.coordinates), columns.place(x[rows]) if columns else placed
 
-        placed, sample = Placed(*arrays), training[sample_rows(len(training), _CLUSTERED_ROWS)]
-        outliers = Outliers.among(placed.take(sample), is_wide=(columns or view).projection.axes is not None)
-        atlas = Atlas(view, *_clustered_cells(points[sample], self.n_clusters), outliers, columns)
-        return Survey(atlas, points, outliers.scores(placed))
+        # Outliers are fitted to the sample, so that the other rows need be scored only, a block at a time.
+        first, placed = looked_at(sample, features)
+        outliers = Outliers.among(placed, is_wide=(columns or view).projection.axes is not None)
+        points, scores = memory.empty((len(x), first.shape[1])), np.empty(len(x))
+        points[sample], scores[sample] = first, outliers.scores(placed)
+        rest, n_values = np.delete(np.arange(len(x)), sample), min(_SAMPLE_VALUES, memory.limit() // 32)
+        for rows in (rest[part] for part in blocks((len(rest), max(width, 512)), n_values)):
+            points[rows], placed = looked_at(rows, features_of(rows))
+            scores[rows] = outliers.scores(placed)
+        clustered = points[training[sample_rows(len(training), _CLUSTERED_ROWS)]]
+        return Survey(Atlas(view, *_clustered_cells(clustered, self.n_clusters), outliers, columns), points, scores)
 
 
 def _clustered_cells(points: np.ndarray, n_clusters: int | None) -> tuple[np.ndarray, np.ndarray]:

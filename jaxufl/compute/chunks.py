@@ -1,7 +1,8 @@
 """Rows in chunks for a device: few compiled shapes, and bounded memory."""
 
+import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,13 +25,10 @@ def pad_rows(x: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def map_rows(
-    function: Callable[[np.ndarray], np.ndarray], x: Rows, floats_per_row: int = 1, n_devices: int = 1
+    function: Callable[[np.ndarray], Any], x: Rows, floats_per_row: int = 1, n_devices: int = 1, dtype: Any = np.float32
 ) -> np.ndarray:
     """Applies a row-wise function to chunks of one of five sizes a device, so that it compiles five times at most."""
-    share = len(x) // n_devices
-    # At least four chunks, unless they are tiny, so that the padding of the last one is a small share.
-    most = min(max(share // 4, min(share, 64)), 4 * profile().working_floats // floats_per_row)
-    size = n_devices * max(size for size in _SIZES if size <= max(most, 1))
+    size = _chunk_size(len(x), floats_per_row, n_devices)
 
     def apply(rows: slice) -> np.ndarray:
         return function(pad_rows(np.asarray(x[rows]), size))[: rows.stop - rows.start]
@@ -38,10 +36,33 @@ def map_rows(
     # The first chunk runs alone: it compiles the function and reveals the shape of the result.
     first, *rest = row_slices(len(x), size)
     head = apply(first)
-    result = memory.empty((len(x), *head.shape[1:]))
+    result = memory.empty((len(x), *head.shape[1:]), dtype)
     result[first] = head
-    parallel_map(lambda rows: np.copyto(result[rows], apply(rows)), rest)
+    parallel_map(lambda rows: np.copyto(result[rows], apply(rows), "unsafe"), rest)
     return result
+
+
+def map_rows_on_device(function: Callable[[np.ndarray], jax.Array], x: Rows, floats_per_row: int, dtype: Any) -> Any:
+    """`map_rows` on one device, where the result stays."""
+    size, result = _chunk_size(len(x), floats_per_row, 1), None
+    for rows in row_slices(len(x), size):
+        start = min(rows.start, len(x) - size)  # The last chunk overlaps the one before it, and needs no padding.
+        chunk = function(np.asarray(x[start : start + size]))
+        result = jnp.zeros((len(x), *chunk.shape[1:]), dtype, device=chunk.sharding) if result is None else result
+        result = _with_rows(result, chunk, start)
+    return result
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _with_rows(whole: jax.Array, rows: jax.Array, start: int) -> jax.Array:
+    return jax.lax.dynamic_update_slice_in_dim(whole, rows.astype(whole.dtype), start, 0)
+
+
+def _chunk_size(n_rows: int, floats_per_row: int, n_devices: int) -> int:
+    share = n_rows // n_devices
+    # At least four chunks, unless they are small, so that the padding of the last one is a small share.
+    most = min(max(share // 4, min(share, 64)), 4 * profile().working_floats // floats_per_row)
+    return n_devices * max(size for size in _SIZES if size <= max(most, 1))
 
 
 def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, width: int) -> Tree:

@@ -1,6 +1,5 @@
 """Centring and scaling: on the host and at the input's precision, so that a column like 1.7e9 + (0..60) survives."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from jaxufl.compute import memory
 from jaxufl.compute.blocks import LazyRows, Rows, blocks, column_means, flat, mapped, sample_rows, sum_over_blocks
 from jaxufl.compute.executor import parallel_map
+from jaxufl.compute.matrix import Matrix
 from jaxufl.compute.tails import Tails, fit_pixel_tails, fit_tails
 
 _TYPICAL_ROWS = 64
@@ -81,6 +81,8 @@ def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
 
 def column_moments(x: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and variance, without a temporary of x's size."""
+    if isinstance(x, Matrix):
+        return x.column_moments
     mean = column_means(x)
 
     def squares(rows: slice) -> np.ndarray:
@@ -128,8 +130,10 @@ def _holds_intensities(low: np.ndarray, high: np.ndarray) -> bool:
 
 
 def _extremes(table: np.ndarray, axis: int) -> list[np.ndarray]:
-    ends: list[Callable] = [table.min, table.max]
-    return parallel_map(lambda end: np.asarray(end(axis=axis), np.float64), ends)
+    parts = parallel_map(lambda rows: ((block := table[rows]).min(axis), block.max(axis)), blocks(table.shape))
+    lows, highs = zip(*parts, strict=True)
+    ends = (np.concatenate(lows), np.concatenate(highs)) if axis else (np.min(lows, 0), np.max(highs, 0))
+    return [end.astype(np.float64) for end in ends]
 
 
 def _unless_constant(scale: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -1,36 +1,52 @@
-"""Estimates of time and memory, from sizes alone. They never read a clock, so a plan is the same everywhere."""
+"""Estimates of time and memory, from sizes, cores and the kind of device. They never read a clock."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxufl.compute import devices, memory
+from jaxufl.compute.allowance import core_count
 from jaxufl.compute.cost import Cost
 from jaxufl.engine.candidate import Candidate
-from jaxufl.probes.base import FLOPS_A_SECOND
+from jaxufl.engine.graph import is_matrix, is_nested
+from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, ProblemSize
 from jaxufl.steps.base import Labels, Step
 from jaxufl.steps.frozen import networks
 from jaxufl.tasks.trial import Sizes
 
-_COMPILE_SECONDS = 0.5
+_COMPILE_SECONDS = 0.6
+_FLOPS_A_VALUE = 300  # Of scaling, copying and checking one value of the input or of the features.
+_ACCELERATOR_SPEED = 40
+_CLOSING_SECONDS, _CLOSING_ROWS_A_SECOND = 2.5, 50_000  # Of the rows' answers and the report.
 # Working space up to this size is counted with the runtime's own memory, and not against the limit.
 _RUNTIME_BYTES = 1 << 28
 
 
 class Estimate(NamedTuple):
-    """What a candidate takes.
+    """What a candidate takes on this machine.
 
     Attributes:
-        seconds: on two ordinary CPU cores.
+        fit_seconds: of compiling and fitting its steps, which it shares with any candidate that has the same.
+        seconds: of encoding and of the probe.
         working_bytes: what cannot go to disk, such as weights, decompositions and Gram matrices.
         device_bytes: the training rows, which must fit on the device.
         peak_bytes: the memory taken when nothing goes to disk.
     """
 
+    fit_seconds: float
     seconds: float
     working_bytes: float
     device_bytes: float
     peak_bytes: float
+
+
+def host_speed() -> float:
+    """As a multiple of two cores'. Not all of a sweep spreads over more."""
+    return min(core_count() / 2, (core_count() / 2) ** 0.6)
+
+
+def device_speed() -> float:
+    return _ACCELERATOR_SPEED if devices.profile().has_own_memory else host_speed()
 
 
 def step_cost(step: Step, sizes: Sizes) -> Cost:
@@ -38,24 +54,51 @@ def step_cost(step: Step, sizes: Sizes) -> Cost:
     return step.cost(shape, Labels(sizes.n_labeled, sizes.n_classes, 1 + sizes.n_folds))
 
 
+def probe_cost(probe: Probe, sizes: Sizes, width: int) -> ProbeCost:
+    n_rows = sizes.n_labeled + min(sizes.n_unlabeled, probe.most_unlabeled(width))
+    return probe.cost(ProblemSize(n_rows, width, sizes.n_classes, max(1.5, 0.9 * sizes.n_folds), sizes.overlap))
+
+
 def estimate(candidate: Candidate, sizes: Sizes) -> Estimate:
     """It leaves out the time of a pretrained network, which candidates share."""
+    sizes = sizes.in_heat() if candidate.is_heat else sizes
     cost, sizes = step_cost(candidate.step, sizes), sizes.seen_by(candidate.step)
     width, n_versions = math.prod(cost.output), 1 + sizes.n_folds * candidate.step.reads_labels
-    n_trained = sizes.n_labeled + min(sizes.n_unlabeled, candidate.probe.most_unlabeled(width))
-    probe = candidate.probe.cost(n_trained, width, sizes.n_classes, max(1.0, 0.8 * sizes.n_folds))
-    n_encoded = n_trained + sizes.n_test
-    flops = cost.fit_flops + n_versions * n_encoded * cost.row_flops
+    probe = probe_cost(candidate.probe, sizes, width)
+    n_encoded = sizes.n_labeled + min(sizes.n_unlabeled, candidate.probe.most_unlabeled(width)) + sizes.n_test
     working, on_device = cost.fit_bytes + probe.n_bytes, 4 * cost.training_floats
-    seconds = _COMPILE_SECONDS + flops / FLOPS_A_SECOND + probe.seconds
-    return Estimate(seconds, working, on_device, working + on_device + 4 * n_encoded * width)
+    is_half = devices.profile().rounds and cost.window_floats and candidate.probe.takes_matrix
+    held = (2 if is_half and is_matrix(sizes.n_labeled * width) else 4) * n_encoded * width
+
+    compiling = _COMPILE_SECONDS * (0.2 if is_nested(candidate.step) else 1)
+    fitting = compiling + cost.fit_flops / FLOPS_A_SECOND / (device_speed() if cost.training_floats else host_speed())
+    handling = _FLOPS_A_VALUE * n_encoded * (math.prod(sizes.row_shape) + width) / FLOPS_A_SECOND
+    seconds = (probe.seconds + probe.compile_seconds + handling) / host_speed()
+    seconds += (n_versions * n_encoded * cost.row_flops / FLOPS_A_SECOND + probe.device_seconds) / device_speed()
+    return Estimate(fitting, seconds, working, on_device, working + on_device + held)
 
 
 def total_seconds(candidates: Sequence[Candidate], sizes: Sizes) -> float:
-    """Of all these candidates, with each pretrained network counted once."""
+    """Of all these candidates, with each fit and each pretrained network counted once."""
     n_rows = {network: sizes.seen_by(each.step).n_learn for each in candidates for network in networks(each.step)}
     shared = sum((count + sizes.n_test) * network.image_flops for network, count in n_rows.items())
-    return shared / FLOPS_A_SECOND + sum(estimate(candidate, sizes).seconds for candidate in candidates)
+    estimates = [estimate(candidate, sizes) for candidate in candidates]
+    fits = {(each.name, each.k): taken.fit_seconds for each, taken in zip(candidates, estimates, strict=True)}
+    return shared / FLOPS_A_SECOND / device_speed() + sum(fits.values()) + sum(each.seconds for each in estimates)
+
+
+def closing_seconds(winner: Candidate, sizes: Sizes) -> float:
+    """Of what follows the last row if this candidate wins: a last fit, and the answers about every row."""
+    cost, sizes = step_cost(winner.step, sizes), sizes.seen_by(winner.step)
+    n_rows, width = sizes.n_learn + sizes.n_test, math.prod(cost.output)
+    encoding = sizes.n_unlabeled * cost.row_flops / FLOPS_A_SECOND / device_speed()
+    on_host = n_rows / _CLOSING_ROWS_A_SECOND + 3 * _FLOPS_A_VALUE * n_rows * width / FLOPS_A_SECOND
+    refit = probe_cost(winner.probe, sizes, width).seconds / 4
+    return _CLOSING_SECONDS + encoding + (on_host + refit) / host_speed()
+
+
+def fits_memory(candidate: Candidate, sizes: Sizes) -> bool:
+    return estimate(candidate, sizes).working_bytes <= max(memory.limit(), _RUNTIME_BYTES)
 
 
 def check_memory(candidates: Sequence[Candidate], sizes: Sizes) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxufl.compute import devices, memory
 from jaxufl.compute.allowance import core_count
-from jaxufl.compute.blocks import concatenate, flat
+from jaxufl.compute.blocks import concatenate
 from jaxufl.compute.executor import OutOfTime, giving_up_when
 from jaxufl.compute.groups import grouped
 from jaxufl.compute.widths import padded_width
@@ -146,8 +146,9 @@ def _batch(candidate: Candidate) -> Hashable:
 def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | _Job]:
     """Fits the family's steps for every fold, and gives a job that scores each candidate."""
     trial, steps, wanted = work.trial.seen_by(family[0].step), [each.step for each in family], set(work.candidates)
-    root = _root(trial, family[0].learns_from_all)
-    folds = _folds(trial) if any(step.reads_labels for step in steps) else [None]
+    trial = trial.in_heat() if family[0].is_heat else trial
+    root = _root(trial, family[0])
+    folds = _folds(trial, family[0].is_heat) if any(step.reads_labels for step in steps) else [None]
     for candidate in family:
         if (earlier := work.fitted_before(candidate)) is not None:
             work.graph.adopt(candidate.step, earlier, root)
@@ -162,7 +163,7 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
         _Job(
             functools.partial(_score, trial, task, candidate, *zip(*versions, strict=True)),
             work,
-            costs.estimate(candidate, trial.sizes).peak_bytes,
+            costs.estimate(candidate, work.trial.sizes).peak_bytes,
             is_fit=False,
         )
         for candidate, versions in zip(family, zip(*by_fold, strict=True), strict=True)
@@ -170,17 +171,17 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
     ]
 
 
-def _root(trial: Trial, learns_from_all: bool) -> Node:
-    learn = trial.x_learn if learns_from_all else trial.x_labeled
+def _root(trial: Trial, candidate: Candidate) -> Node:
+    learn = trial.x_learn if candidate.learns_from_all else trial.x_labeled
     parts = {"learn": learn, "labeled": trial.x_labeled, "test": trial.x_test}
-    return Node.root((learns_from_all, trial.image_size), parts)
+    return Node.root((candidate.learns_from_all, trial.image_size), parts, candidate.is_heat)
 
 
-def _folds(trial: Trial) -> Sequence[Fold | None]:
-    """Each validation fold's training rows, and then all the labelled rows."""
+def _folds(trial: Trial, is_heat: bool) -> Sequence[Fold | None]:
+    """Each validation fold's training rows and then, unless it is a heat, all the labelled rows."""
     y, n_classes = trial.y_labeled, len(trial.dataset.classes)
-    subsets = [*(train for train, _ in trial.split.folds), np.arange(len(y))]
-    return [Fold(index, rows, as_targets(y[rows], n_classes)) for index, rows in enumerate(subsets)]
+    subsets = [train for train, _ in trial.split.folds] + [np.arange(len(y))] * (not is_heat)
+    return [Fold((index, is_heat), rows, as_targets(y[rows], n_classes)) for index, rows in enumerate(subsets)]
 
 
 def _score(
@@ -196,22 +197,23 @@ def _score(
                 for node, own in dict(zip(nodes, steps, strict=True)).items()
             }
             ordered = [training[node] for node in nodes]
-            test = flat(nodes[-1].features("test")[:])[:] if len(trial.x_test) else ordered[-1][:0]
+            test = nodes[-1].vectors("test", candidate.probe.takes_matrix) if len(trial.x_test) else ordered[-1][:0]
             features = Features(step, ordered, test)
         encoded = time.perf_counter()
-        scored = task.score(features, candidate.probe, trial)
+        scored = (task.score_heat if candidate.is_heat else task.score)(features, candidate.probe, trial)
     except _FAILURES as error:
         return [_failure(trial, candidate, error)]
     fitting = sum(each.seconds for each in {each for node in nodes for each in node.path()})
     times: dict[str, Any] = {"feature_seconds": fitting + encoded - began}
     times |= {"classify_seconds": time.perf_counter() - encoded} if task.uses_probe else {}
     row = Row(candidate.label, candidate.k, trial.repeat, prior=candidate.prior, **times, **scored.columns)
-    return [Outcome(row, step, *scored[1:])]
+    kept = (features.training[-1], features.test) if task.uses_probe else ()
+    return [Outcome(row) if candidate.is_heat else Outcome(row, step, *scored[1:], kept)]
 
 
 def _training_features(trial: Trial, probe: Probe, step: Chain, node: Node) -> np.ndarray:
     """Those of the labelled rows, and then of as many others as the probe learns from."""
-    features = finite_vectors(node.features("labeled")[:])
+    features = finite_vectors(node.vectors("labeled", probe.takes_matrix))
     if len(others := trial.unlabeled(probe.most_unlabeled(features.shape[1]))):
         return concatenate([features, finite_vectors(step.transform(others)[:])])
     return features

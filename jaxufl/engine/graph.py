@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxufl.compute.blocks import Rows, subset, take
+from jaxufl.compute.blocks import Rows, flat, subset, take
 from jaxufl.compute.groups import grouped
 from jaxufl.compute.widths import first_units
 from jaxufl.models.failures import Diverged
@@ -26,6 +26,7 @@ from jaxufl.steps.program import Deferred
 
 # Scaled rows of up to this many values are held, and not scaled again for each step that reads them.
 _HELD_VALUES = 1 << 26
+_MATRIX_VALUES = 1 << 24
 
 
 class Fold(NamedTuple):
@@ -46,13 +47,18 @@ class Node:
     def __init__(self, key: Hashable, parent: "Node | None", step: Step, seconds: float = 0.0) -> None:
         self.key, self.parent, self.step, self.seconds = key, parent, step, seconds
         self.wider: Node | None = None  # A sibling whose first units are this one's features.
+        self.sample: Hashable = parent and parent.sample
         self._parts: dict[str, Rows] = {}
         self._mutex = threading.Lock()
 
     @classmethod
-    def root(cls, key: Hashable, parts: Mapping[str, Rows]) -> "Node":
-        """The input itself. "learn" is what steps are fitted on; other parts have any names."""
+    def root(cls, key: Hashable, parts: Mapping[str, Rows], sample: Hashable = None) -> "Node":
+        """The input itself. "learn" is what steps are fitted on; other parts have any names.
+
+        Roots with one key share their fits. They differ in `sample` if their other parts differ.
+        """
         node = cls(key, None, Step())
+        node.sample = sample
         node._parts.update(parts)
         return node
 
@@ -69,14 +75,31 @@ class Node:
                 self._parts[part] = self._computed(part)
             return self._parts[part]
 
+    def vectors(self, part: str, may_be_matrix: bool) -> Any:
+        """The part's features, each row's as a vector. A `Matrix` is not kept, since only a probe can read one."""
+        if may_be_matrix and self.parent is not None and self.wider is None and part not in self._parts:
+            x = self.step.transform(self.parent.features(part))
+            if isinstance(x, Deferred) and len(x.cost.output) == 1 and is_matrix(len(x) * x.cost.output[0]):
+                return x.as_matrix()
+            self._parts.setdefault(part, _held(x))
+        return flat(self.features(part)[:])[:]
+
     def _computed(self, part: str) -> Rows:
         assert self.parent is not None
         if self.wider is not None:
             return first_units(self.wider.features(part)[:], _k(self.step), _k(self.wider.step))
-        x = self.step.transform(self.parent.features(part))
-        # A map stays deferred, so that it and the next layer become one program.
-        is_held = len(x.cost.output) == 1 if isinstance(x, Deferred) else math.prod(x.shape) <= _HELD_VALUES
-        return x[:] if is_held else x
+        return _held(self.step.transform(self.parent.features(part)))
+
+
+def is_matrix(n_values: int) -> bool:
+    """Whether features of this size are a `Matrix`, for a probe that takes one."""
+    return n_values > _MATRIX_VALUES
+
+
+def _held(x: Rows) -> Rows:
+    """A map stays deferred, so that it and the next layer become one program."""
+    is_held = len(x.cost.output) == 1 if isinstance(x, Deferred) else math.prod(x.shape) <= _HELD_VALUES
+    return x[:] if is_held else x
 
 
 class Graph:
@@ -118,7 +141,9 @@ class Graph:
                 fitted = type(siblings[0]).fit_siblings([step for step, *_ in missing], inputs)
                 share = (time.perf_counter() - began + inputs.seconds_saved) / len(missing)
                 self._fitted |= {key: (step, share) for key, step in zip(missing, fitted, strict=True)}
-            children = [self._nodes.setdefault(key, Node(key, parent, *self._fitted[key])) for key in keys]
+            children = [
+                self._nodes.setdefault((key, parent.sample), Node(key, parent, *self._fitted[key])) for key in keys
+            ]
         if any(learner.has_diverged for child in children for learner in child.step.learners):
             raise Diverged("Training diverged: lower learning_rate, or let scaling='auto' scale the input.")
         _share_nested_features(siblings, children)

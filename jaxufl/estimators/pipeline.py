@@ -77,7 +77,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
             self.steps = fitted_transformers(self.steps, chain, x.shape[1:], seed)
             if (old := self.atlas) is not None:
                 surveyor = self.surveyor(old.columns is not None, int(old.clusters.max()) + 1)
-                self.atlas = surveyor.survey(x, np.arange(len(x))).atlas
+                self.atlas = surveyor.survey(x, lambda rows: self.features(x[rows]), np.arange(len(x))).atlas
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -122,7 +122,7 @@ class Pipeline(ClassifierMixin, BaseEstimator):
     def surveyor(self, on_columns: bool, n_clusters: int | None) -> Surveyor:
         width = math.prod(Chain(*map(fitted_step, self.steps)).cost((1, *self.recipe.shape)).output)
         scaling = getattr(self.steps[0], "feature_scaling", "shared")
-        return Surveyor(self.features, width, scaling, on_columns, n_clusters)
+        return Surveyor(width, scaling, on_columns, n_clusters)
 
     def surveyed_atlas(self) -> Atlas:
         if self.atlas is None:

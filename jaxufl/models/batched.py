@@ -135,7 +135,10 @@ def _spread(function: Callable[..., Fit], mesh: Mesh | None, models: Model, shar
         return _vmap(lambda model, *own: function(model, *shared, *own), models, *batched)
 
     settings = jax.tree.map(lambda setting: SPLIT if setting.ndim else WHOLE, models)
-    with rounding(models.trains_rounded):
+    # The fits on a device share its working space, or 64 of them would each fill it.
+    profile, n_fits = devices.profile(), len(batched[-1]) // (mesh.size if mesh else 1)
+    shared_out = profile._replace(working_floats=max(devices.CPU.working_floats, profile.working_floats // n_fits))
+    with devices.using_profile(shared_out), rounding(models.trains_rounded):
         return devices.sharded(on_device, mesh, settings, WHOLE, SPLIT)(models, shared, batched)
 
 

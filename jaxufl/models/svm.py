@@ -6,61 +6,49 @@ weights, and a row is left out by giving it no cost, so folds and a path of C al
 """
 
 import functools
-import itertools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxufl.compute import devices
-from jaxufl.compute.blocks import mapped, row_slices
-from jaxufl.compute.executor import parallel_map
+from jaxufl.compute import matrix
+from jaxufl.compute.blocks import mapped
+from jaxufl.compute.matrix import Matrix
 from jaxufl.models.base import exact_matmul
 from jaxufl.models.spectrum import descending_eigh
 
 _MEMORY = 10
 _RANK = 512
 _SKETCH_ROWS = 4096
-_DESIGNS_AT_ONCE = 4
+_STEPS_TO_JUDGE = 5
+
+
+class _Geometry(NamedTuple):
+    """Z = [(x - offset) / scale, 1] and the top directions of Z'Z / n."""
+
+    offset: Any
+    scale: Any
+    axes: Any
+    variances: Any
 
 
 class Design:
-    """The matrix Z = [(x - offset) / scale, 1], never formed, and the top directions of Z'Z / n."""
+    """The matrix Z, which is never formed."""
 
-    def __init__(self, x: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> None:
-        self.offset, self.scale = offset.astype(np.float32), scale.astype(np.float32)
-        self.slices = row_slices(len(x), max(1, 4 * devices.profile().working_floats // x.shape[1] // 16) * 16)
-        self.blocks = [x[rows] for rows in self.slices]
-        places = devices.current()
-        # A lone CPU reads the host's array in place. Other devices keep their blocks if those fit, or else stream them.
-        is_lone_cpu = not devices.profile().has_own_memory and jax.local_device_count() == 1
-        if not is_lone_cpu and x.nbytes < len(places) * devices.capacity_bytes() / _DESIGNS_AT_ONCE:
-            self.blocks = list(map(jax.device_put, self.blocks, itertools.cycle(places)))
-        sample = mapped(self._standardised, x[:: -(-len(x) // _SKETCH_ROWS)])
-        self.axes, self.variances = jax.device_put(_top_directions(sample))
-
-    def _standardised(self, x: np.ndarray) -> np.ndarray:
-        return np.pad((x - self.offset) / self.scale, [(0, 0), (0, 1)], constant_values=1)
+    def __init__(self, x: np.ndarray | Matrix, offset: np.ndarray, scale: np.ndarray) -> None:
+        self.x = x if isinstance(x, Matrix) else Matrix(x)
+        offset, scale = offset.astype(np.float32), scale.astype(np.float32)
+        sample = self.x.values[:: -(-len(x) // _SKETCH_ROWS)]
+        standardised = functools.partial(_standardised, offset=offset[None], scale=scale[None])
+        with jax.default_matmul_precision("highest"):
+            directions = _top_directions(standardised(sample) if self.x.is_on_device else mapped(standardised, sample))
+        self.geometry = jax.device_put(_Geometry(offset, scale, *directions))
 
     def unfold(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights on Z, (classes, d + 1), as coefficients and intercepts on x."""
-        coefficients = weights[:, :-1] / self.scale
-        return coefficients, weights[:, -1] - coefficients @ self.offset
-
-    def scores(self, weights: np.ndarray) -> np.ndarray:
-        """weights @ Z', of shape (classes, rows)."""
-        coefficients, intercepts = self.unfold(weights)
-        shared = jax.device_put(coefficients)
-        parts = parallel_map(lambda block: np.asarray(_forward(block, shared)), self.blocks)
-        return np.concatenate(parts).T + intercepts[:, None]
-
-    def pull_back(self, pulls: np.ndarray) -> np.ndarray:
-        """pulls @ Z, of shape (classes, d + 1)."""
-        pairs = zip(self.slices, self.blocks, strict=True)
-        total = sum(parallel_map(lambda pair: np.asarray(_backward(pulls[:, pair[0]], pair[1])), pairs))
-        sums = pulls.sum(1, keepdims=True)
-        return np.concatenate([(total - sums * self.offset) / self.scale, sums], axis=1)
+        return _unfolded(jax.device_get(self.geometry._replace(axes=None)), weights)
 
 
 class Solution(NamedTuple):
@@ -75,6 +63,26 @@ class _History(NamedTuple):
 
     steps: jax.Array  # (memory, classes, d + 1)
     changes: jax.Array
+
+
+class _State(NamedTuple):
+    """One fit between two steps. `pulls` are the loss's slopes against the scores, with the sign turned."""
+
+    weights: Any  # (classes, d + 1)
+    scores: Any  # (classes, rows)
+    pulls: Any
+    step: Any
+    gradient: Any
+    history: _History
+    objectives: Any  # The last few, newest first.
+    n_steps: Any
+
+
+class _Problem(NamedTuple):
+    signs: Any  # (classes, rows)
+    costs: Any  # (1, rows)
+    tolerance: Any
+    max_steps: Any
 
 
 def one_against_rest(codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -95,42 +103,103 @@ def solve(
 
     Stops when five steps together lower the objective by less than `tolerance` of itself.
     """
-    weights = np.zeros((len(signs), len(design.offset) + 1), np.float32) if start is None else start
-    scores, costs = design.scores(weights), costs.astype(np.float32)[None]
-    history = _History(*jax.device_put([np.zeros((_MEMORY, *weights.shape), np.float32)] * 2))
-    step = gradient = np.zeros_like(weights)
-    objectives: list[float] = []
-    converged = False
-    while not converged and len(objectives) < max_steps:
-        slack = np.maximum(0, 1 - signs * scores)
-        pulls = costs * slack
-        objectives.append(np.square(weights).sum(dtype=float) / 2 + (pulls * slack).sum(dtype=float))
-        converged = len(objectives) > 5 and objectives[-6] - objectives[-1] <= tolerance * objectives[-1]
-        if not converged:
-            gradient, previous = weights - design.pull_back(2 * signs * pulls), gradient
-            curvature = 2 * (costs * (slack > 0)).sum(1)
-            history, direction = _direction(
-                history, step, gradient - previous, gradient, design.axes, design.variances, curvature
-            )
-            direction = np.asarray(direction)
-            slopes = design.scores(direction)
-            length = np.asarray(_line_search(weights, direction, scores, slopes, signs, costs))[:, None]
-            step = length * direction
-            weights, scores = weights + step, scores + length * slopes
-    return Solution(weights, objectives[-1], len(objectives), bool(converged))
+    return solve_many(design, signs, costs[None], [start], tolerance, max_steps)[0]
+
+
+def solve_many(
+    design: Design, signs: np.ndarray, costs: np.ndarray, starts: Any, tolerance: float = 1e-4, max_steps: int = 1000
+) -> list[Solution]:
+    """`solve` for each row of `costs` and each start. On an accelerator they are vmapped, in one program."""
+    zero = np.zeros((len(signs), design.x.shape[1] + 1))
+    weights = np.array([zero if start is None else start for start in starts], np.float32)
+    problem = _Problem(signs, costs[:, None].astype(np.float32), tolerance, max_steps)
+    if design.x.is_on_device:
+        found = jax.device_get(_solve_on_device(design.x.values, design.geometry, problem, weights))
+    else:
+        each_fit = zip(problem.costs, weights, strict=True)
+        found = zip(
+            *(_solve_on_host(design, problem._replace(costs=own), start) for own, start in each_fit), strict=True
+        )
+    return [
+        Solution(np.asarray(each), float(objective), int(n_steps), bool(n_steps < max_steps))
+        for each, objective, n_steps in zip(*found, strict=True)
+    ]
+
+
+def _solve_on_host(design: Design, problem: _Problem, weights: np.ndarray) -> tuple:
+    x, geometry, problem = design.x, design.geometry, jax.device_put(problem)
+    coefficients, intercepts = design.unfold(weights)
+    state = jax.device_put(_at_rest(np, weights, x.times(coefficients) + intercepts[:, None]))
+    # A step in no direction works out the pulls, and needs no program of its own.
+    state = _advance(geometry, problem, state, state.step, np.zeros(state.scores.shape, np.float32))
+    while _is_unfinished(*jax.device_get((problem[2:], state.objectives, state.n_steps))):
+        state = _step(x.times, x.weighted_sums, geometry, problem, state)
+    return state.weights, np.asarray(state.objectives)[0], state.n_steps
 
 
 @jax.jit
-def _forward(block: jax.Array, coefficients: jax.Array) -> jax.Array:
-    return exact_matmul(block, coefficients.T)
+@functools.partial(jax.vmap, in_axes=(None, None, _Problem(None, 0, None, None), 0))
+def _solve_on_device(x: jax.Array, geometry: _Geometry, problem: _Problem, weights: jax.Array) -> tuple:
+    times, weighted_sums = functools.partial(matrix.times, x), functools.partial(matrix.weighted_sums, x)
+    coefficients, intercepts = _unfolded(geometry, weights)
+    state = _at_rest(jnp, weights, times(coefficients) + intercepts[:, None])
+    state = jax.lax.while_loop(
+        lambda state: _is_unfinished(problem[2:], state.objectives, state.n_steps),
+        functools.partial(_step, times, weighted_sums, geometry, problem),
+        _advance(geometry, problem, state, state.step, jnp.zeros_like(state.scores)),
+    )
+    return state.weights, state.objectives[0], state.n_steps
+
+
+def _at_rest(xp: Any, weights: Any, scores: Any) -> _State:
+    zero, memory = xp.zeros_like(weights), xp.zeros((_MEMORY, *weights.shape), "f4")
+    objectives = xp.full(_STEPS_TO_JUDGE + 1, np.inf, "f4")
+    return _State(weights, scores, xp.zeros_like(scores), zero, zero, _History(memory, memory), objectives, xp.int32(0))
+
+
+def _is_unfinished(limits: tuple, objectives: Any, n_steps: Any) -> Any:
+    tolerance, max_steps = limits
+    return (objectives[-1] - objectives[0] > tolerance * objectives[0]) & (n_steps < max_steps)
+
+
+def _step(times: Callable, weighted_sums: Callable, geometry: _Geometry, problem: _Problem, state: _State) -> _State:
+    """The two products are the only passes over the features."""
+    state, direction, coefficients = _steer(geometry, problem, state, weighted_sums(state.pulls))
+    return _advance(geometry, problem, state, direction, times(coefficients))
 
 
 @jax.jit
-def _backward(pulls: jax.Array, block: jax.Array) -> jax.Array:
-    return exact_matmul(pulls, block)
+def _steer(geometry: _Geometry, problem: _Problem, state: _State, pulled: jax.Array) -> tuple[_State, Any, Any]:
+    """The direction of the next step, on Z and as coefficients on x. `pulled` is pulls @ x."""
+    sums = state.pulls.sum(1, keepdims=True)
+    on_columns = (pulled - sums * geometry.offset[None]) / geometry.scale[None]
+    gradient = state.weights - jnp.concatenate([on_columns, sums], axis=1)
+    curvature = 2 * (problem.costs * (state.pulls != 0)).sum(1)
+    history, direction = _direction(
+        state.history, state.step, gradient - state.gradient, gradient, geometry.axes, geometry.variances, curvature
+    )
+    return state._replace(history=history, gradient=gradient), direction, _unfolded(geometry, direction)[0]
 
 
 @jax.jit
+def _advance(geometry: _Geometry, problem: _Problem, state: _State, direction: Any, products: Any) -> _State:
+    """Moves to the lowest point along `direction`. `products` are those of its coefficients with x."""
+    signs, costs = problem[:2]
+    slopes = products + _unfolded(geometry, direction)[1][:, None]
+    length = _line_search(state.weights, direction, state.scores, slopes, signs, costs)[:, None]
+    weights, scores = state.weights + length * direction, state.scores + length * slopes
+    slack = jnp.maximum(0, 1 - signs * scores)
+    objective = jnp.square(weights).sum() / 2 + (costs * jnp.square(slack)).sum()
+    objectives = jnp.concatenate([objective[None], state.objectives[:-1]])
+    pulls, step = 2 * signs * costs * slack, length * direction
+    return _State(weights, scores, pulls, step, state.gradient, state.history, objectives, state.n_steps + 1)
+
+
+def _unfolded(geometry: _Geometry, weights: Any) -> tuple[Any, Any]:
+    coefficients = weights[:, :-1] / geometry.scale[None]
+    return coefficients, weights[:, -1] - (coefficients * geometry.offset[None]).sum(1)
+
+
 def _direction(
     history: _History,
     step: jax.Array,
@@ -166,7 +235,6 @@ def _direction(
     return history, -vector
 
 
-@jax.jit
 def _line_search(
     weights: jax.Array,
     direction: jax.Array,
@@ -187,14 +255,21 @@ def _line_search(
     return jax.lax.fori_loop(0, 8, newton, jnp.zeros(len(weights)))
 
 
-def _top_directions(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal axes and the sample's mean square along each, from a random sketch if it is wide."""
+def _standardised(x: Any, offset: np.ndarray, scale: np.ndarray) -> Any:
+    return x.__array_namespace__().pad((x - offset) / scale, [(0, 0), (0, 1)], constant_values=1)
+
+
+def _top_directions(sample: Any) -> tuple[Any, np.ndarray]:
+    """Orthonormal axes and the sample's mean square along each, from a random sketch if it is wide.
+
+    The products run where the sample lies.
+    """
     if sample.shape[1] <= _RANK:
-        basis = np.eye(sample.shape[1])
+        basis = np.eye(sample.shape[1], dtype=np.float32)
     else:
+        qr = sample.__array_namespace__().linalg.qr
         mixing = np.random.default_rng(0).standard_normal((min(_RANK, len(sample)), len(sample)), np.float32)
-        basis = np.linalg.qr((mixing @ sample).T)[0]
-        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
-    projected = (sample @ basis).astype(np.float64)
+        basis = qr(sample.T @ (sample @ qr(sample.T @ mixing.T)[0]))[0]
+    projected = np.asarray(sample @ basis, np.float64)
     variances, vectors = descending_eigh(projected.T @ projected / len(sample))
-    return (basis @ vectors.astype(basis.dtype)).T.astype(np.float32), np.maximum(variances, 0).astype(np.float32)
+    return (basis @ vectors.astype(np.float32)).T, np.maximum(variances, 0).astype(np.float32)

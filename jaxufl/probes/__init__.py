@@ -15,6 +15,7 @@ PROBES = {
     "linear_svm": "squared_hinge.SquaredHinge",
     "ridge": "ridge.Ridge",
     "kernel_ridge": "kernel_ridge.KernelRidge",
+    "nystroem": "nystroem.Nystroem",
     "propagation": "propagation.Propagation",
     "logistic": "logistic.Logistic",
     "knn": "knn.NearestNeighbors",
@@ -24,6 +25,7 @@ REGRESSION_PROBES = {
     "svr": "regression.LinearSVR",
     "rbf": "regression.RBFSVR",
     "kernel_ridge": "regression.KernelRidgeRegression",
+    "nystroem": "regression.NystroemRegression",
 }
 NAMES = list(PROBES | REGRESSION_PROBES)
 

@@ -35,7 +35,7 @@ class Problem(NamedTuple):
     scaling: Scaling
 
     def scaled(self) -> np.ndarray:
-        return (self.features - self.scaling.offset) / self.scaling.scale
+        return (self.features[:] - self.scaling.offset) / self.scaling.scale
 
     def targets(self, subset: "Subset") -> np.ndarray:
         """What least squares aims at, as (outputs, rows): a sign for each class, or the standardised quantity."""
@@ -51,11 +51,34 @@ class Subset(NamedTuple):
     codes: np.ndarray
 
 
+class ProblemSize(NamedTuple):
+    """What a probe's cost depends on.
+
+    Attributes:
+        n_fits: the folds and the last fit, as a number of fits on all rows.
+        overlap: the share of rows whose nearest neighbour is of another class.
+    """
+
+    n_rows: int
+    width: int
+    n_classes: int
+    n_fits: float
+    overlap: float = 0.1
+
+
 class ProbeCost(NamedTuple):
-    """Estimated seconds on two cores for all folds and settings, and the memory that cannot go to disk."""
+    """An estimate for all folds and settings. Seconds are those of two ordinary cores.
+
+    Attributes:
+        seconds: of work on the host.
+        n_bytes: the memory that cannot go to disk.
+        compile_seconds, device_seconds: of compiling programs, and of running them.
+    """
 
     seconds: float
     n_bytes: float
+    compile_seconds: float = 0.0
+    device_seconds: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +103,8 @@ class Probe:
     # Beyond these sizes the probe is too slow to be a default.
     most_rows: ClassVar[float] = math.inf
     most_classes: ClassVar[float] = math.inf
+    takes_matrix: ClassVar[bool] = False  # Whether large features may come as a `Matrix`.
+    slows_with_c: ClassVar[bool] = False  # Whether a fit on many rows can take far longer at a larger C.
 
     def grid(self) -> list[list[Setting]]:
         """Paths of settings, each from the cheapest on. A fit may start from the one before it on its path."""
@@ -105,9 +130,12 @@ class Probe:
         jobs = zip(subsets, starts, strict=True)
         return parallel_map(lambda job: self.fit(problem, shared, job[0], setting, job[1]), jobs)
 
-    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
+    def cost(self, size: ProblemSize) -> ProbeCost:
         """By default, that of a few hundred passes over a float64 copy of the features."""
-        return ProbeCost(n_fits * 2000 * n_rows * width * (4 + n_classes) / FLOPS_A_SECOND, 16 * n_rows * width)
+        return ProbeCost(
+            size.n_fits * 2000 * size.n_rows * size.width * (4 + size.n_classes) / FLOPS_A_SECOND,
+            16 * size.n_rows * size.width,
+        )
 
 
 class Trainer:

@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from jaxufl.compute.blocks import blocks
+from jaxufl.compute.matrix import Matrix
 from jaxufl.compute.scaling import Scaling
 
 if TYPE_CHECKING:
@@ -101,6 +102,11 @@ def scores_in_blocks(
     rule: Rule, scaling: Scaling, features: np.ndarray, rows: np.ndarray | None
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The rule's scores for these rows or for all, a block at a time, and where each block belongs among them."""
+    if isinstance(features, Matrix) and isinstance(rule, Linear) and scaling.tails is None:
+        coefficients = rule.weights / scaling.scale
+        scores = features.times(coefficients).T + rule.intercepts - coefficients @ scaling.offset
+        yield slice(None), scores if rows is None else scores[rows]
+        return
     shape = len(features if rows is None else rows), max(features.shape[1], rule.floats_a_row)
     for part in blocks(shape, _BLOCK_VALUES):
         block = features[part if rows is None else rows[part]]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
+from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, ProblemSize, Setting, Subset
 from jaxufl.probes.classifier import Linear, Rule, rbf_kernel, squared_distances
 from jaxufl.probes.least_squares import solve_upper
 
@@ -51,7 +51,7 @@ class KernelRidge(Probe):
         duals = solve_upper(kernel, 1 / (2 * setting["c"] * subset.weights), problem.targets(subset).T).T
         return KernelExpansion(shared.scaled[rows], gamma, Linear.against_the_rest(duals, duals.sum(1)))
 
-    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
+    def cost(self, size: ProblemSize) -> ProbeCost:
         n_settings = sum(map(len, self.grid()))
-        flops = n_rows**2 * (4 * width + n_settings * n_fits * (n_rows + 2000))
-        return ProbeCost(flops / FLOPS_A_SECOND, 16 * n_rows * width + 40 * n_rows**2)
+        flops = size.n_rows**2 * (4 * size.width + n_settings * size.n_fits * (size.n_rows + 2000))
+        return ProbeCost(flops / FLOPS_A_SECOND, 16 * size.n_rows * size.width + 40 * size.n_rows**2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
+from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, ProblemSize, Setting, Subset
 from jaxufl.probes.classifier import Rule, squared_distances
 
 _NEIGHBORS = (3, 7, 15, 31)
@@ -48,5 +48,7 @@ class NearestNeighbors(Probe):
         classes = np.searchsorted(subset.codes, problem.y[subset.rows])
         return Neighbors(shared[subset.rows], classes, subset.weights, min(setting["n_neighbors"], len(classes)))
 
-    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
-        return ProbeCost(len(_NEIGHBORS) * n_rows**2 * (4 * width + 500) / FLOPS_A_SECOND, 48 * n_rows * width)
+    def cost(self, size: ProblemSize) -> ProbeCost:
+        return ProbeCost(
+            len(_NEIGHBORS) * size.n_rows**2 * (4 * size.width + 500) / FLOPS_A_SECOND, 48 * size.n_rows * size.width
+        )

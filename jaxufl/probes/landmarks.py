@@ -22,7 +22,7 @@ class Landmarks:
 
     Attributes:
         support: the `points` of a sample of rows.
-        mixing: turns the kernel's values at `support` into features whose products approximate the kernel.
+        mixing: see `mixing_for`.
     """
 
     projection: Projection
@@ -34,9 +34,7 @@ class Landmarks:
         z = scaling.apply(features[sample_rows(len(features), _SAMPLE_ROWS)])
         projection = Projection.of(z)
         support = projection.points(projection.coordinates(z[sample_rows(len(z), N_LANDMARKS)]))
-        kernel, identity = rbf_kernel(support.astype(float), support.astype(float), _GAMMA), np.eye(len(support))
-        mixing = scipy.linalg.solve_triangular(scipy.linalg.cholesky(kernel + _JITTER * identity), identity)
-        return cls(projection, support, mixing.astype(np.float32))
+        return cls(projection, support, mixing_for(support, _GAMMA))
 
     def points(self, z: np.ndarray) -> np.ndarray:
         return self.projection.points(self.projection.coordinates(z))
@@ -70,6 +68,12 @@ class OnLandmarks(Rule):
 
     def scores(self, z: np.ndarray) -> np.ndarray:
         return self.linear.scores(np.concatenate(_terms(z, self.projection, self.support), axis=1))
+
+
+def mixing_for(support: np.ndarray, gamma: float) -> np.ndarray:
+    """Turns an RBF kernel's values at `support` into features whose products approximate the kernel."""
+    kernel = rbf_kernel(support.astype(float), support.astype(float), gamma) + _JITTER * np.eye(len(support))
+    return scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(kernel))[0].astype(np.float32)
 
 
 def _terms(z: np.ndarray, projection: Projection, support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import threading
 
 import numpy as np
 import scipy.linalg
@@ -25,15 +26,17 @@ class LeastSquares:
         self.features, self.scaling = features, scaling
         self._scatters: dict[bytes, np.ndarray] = {}
         self._moments: dict[bytes, np.ndarray] = {}
+        self._whole: np.ndarray | None = None
+        self._mutex = threading.Lock()
         # A large matrix spreads the variance thin, so that float32's rounding stays far below the ridge.
-        self._precision = np.float32 if min(features.shape) > _TILE else np.float64
+        self._precision = np.float32 if min(features.shape) >= _TILE else np.float64
         self._kernel = self._gram_of_rows() if len(features) <= features.shape[1] else None
 
     def solve(self, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, c: float) -> np.ndarray:
         """Weights on z, of shape (outputs, d + 1). `targets` has shape (outputs, rows)."""
         if self._kernel is None:
             if (key := rows.tobytes()) not in self._scatters:
-                self._scatters[key] = self._scatter(rows, weights)
+                self._scatters[key] = self._scatter_of(rows, weights)
             if (pulled := key + targets.tobytes()) not in self._moments:
                 self._moments[pulled] = self._pull_back(rows, targets * weights)
             return solve_upper(self._scatters[key], 1 / (2 * c), self._moments[pulled].T).T
@@ -48,6 +51,17 @@ class LeastSquares:
         gram = np.zeros((len(self.features),) * 2, self._precision)
         _add_upper_product(self._design(slice(None)).T, gram)
         return np.triu(gram) + np.triu(gram, 1).T
+
+    def _scatter_of(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A fold that has most rows takes the others from the scatter of all, which the last fit needs anyway."""
+        every_row = np.arange(len(self.features))
+        if 2 * len(rows) <= len(every_row) or (weights != 1).any():
+            return self._scatter(rows, weights)
+        with self._mutex:
+            if self._whole is None:
+                self._whole = self._scatter(every_row, np.ones(len(every_row)))
+        others = np.delete(every_row, rows)
+        return self._whole - self._scatter(others, np.ones(len(others))) if len(others) else self._whole
 
     def _scatter(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         scatter = np.zeros((self.features.shape[1] + 1,) * 2, self._precision)
@@ -71,9 +85,11 @@ def _add_upper_product(a: np.ndarray, total: np.ndarray) -> None:
 
 def solve_upper(matrix: np.ndarray, ridge: np.ndarray | float, targets: np.ndarray) -> np.ndarray:
     """Solves a symmetric system, given by its upper triangle, with `ridge` added to its diagonal."""
-    system = matrix.astype(np.float64)
+    rounding = np.finfo(matrix.dtype).eps * np.trace(matrix, dtype=np.float64)
+    # A float32 matrix is factorised as it is, in half the time, where the ridge outweighs the rounding of that.
+    system = matrix.astype(matrix.dtype if np.min(ridge) > rounding else np.float64)
     # Rounding can make the matrix indefinite by about this much, which a very small ridge would not cover.
-    system[np.diag_indices_from(system)] += np.maximum(ridge, np.finfo(matrix.dtype).eps * np.trace(system) / 16)
+    system[np.diag_indices_from(system)] += np.maximum(ridge, rounding / 16)
     # LAPACK factorises the transpose in place.
     factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-    return scipy.linalg.cho_solve(factor, targets, check_finite=False)
+    return scipy.linalg.cho_solve(factor, targets.astype(system.dtype), check_finite=False)

@@ -10,7 +10,7 @@ from jaxufl.compute.blocks import mapped
 from jaxufl.compute.scaling import Scaling
 from jaxufl.models.neighbors import Graph, cut_share, neighbor_graph, spread_labels
 from jaxufl.models.svm import one_against_rest
-from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
+from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, ProblemSize, Setting, Subset
 from jaxufl.probes.classifier import Linear
 from jaxufl.probes.landmarks import N_LANDMARKS, Landmarks, OnLandmarks
 from jaxufl.probes.least_squares import LeastSquares
@@ -65,10 +65,10 @@ class Propagation(Probe):
         weights = share * from_spread + (1 - share) * from_given
         return shared.landmarks.rule(Linear.against_the_rest(weights[:, :-1], weights[:, -1]))
 
-    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
-        searching, fitting = n_rows * (2 * min(width, 128) + 30), 8 * N_LANDMARKS**2 + 1000 * width
-        flops = n_rows * (searching + fitting + 300_000 * (1 + n_fits) * n_classes)
-        return ProbeCost(1 + flops / FLOPS_A_SECOND, n_rows * (4 * N_LANDMARKS + 64 * n_classes))
+    def cost(self, size: ProblemSize) -> ProbeCost:
+        searching, fitting = size.n_rows * (2 * min(size.width, 128) + 30), 8 * N_LANDMARKS**2 + 1000 * size.width
+        flops = size.n_rows * (searching + fitting + 300_000 * (1 + size.n_fits) * size.n_classes)
+        return ProbeCost(1 + flops / FLOPS_A_SECOND, size.n_rows * (4 * N_LANDMARKS + 64 * size.n_classes))
 
 
 def _fit_to_spread_labels(

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn import svm
 
-from jaxufl.probes.base import Probe, ProbeCost, Problem, Setting, Subset
+from jaxufl.probes.base import Probe, ProbeCost, Problem, ProblemSize, Setting, Subset
 from jaxufl.probes.classifier import Linear
 from jaxufl.probes.kernel_ridge import KernelExpansion, KernelRidge
 from jaxufl.probes.libsvm import RBFSVC, TOLERANCE
+from jaxufl.probes.nystroem import Nystroem
 from jaxufl.probes.ridge import Ridge
 
 _EPSILON = 0.05  # Of the target's deviation. Smaller errors cost nothing.
@@ -24,6 +25,12 @@ class RidgeRegression(Ridge):
 @dataclasses.dataclass(frozen=True)
 class KernelRidgeRegression(KernelRidge):
     default_cs = tuple(10.0**power for power in range(-1, 7))
+    gammas = (0.5, 0.05, 2.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class NystroemRegression(Nystroem):
+    default_cs = tuple(10.0**power for power in range(-1, 5))
     gammas = (0.5, 0.05, 2.0)
 
 
@@ -48,6 +55,7 @@ class RBFSVR(Probe):
     default_cs = (0.3, 3.0, 30.0)
     gammas = (0.25, 1.0)
     most_rows = 10_000
+    slows_with_c = True
 
     def fit(
         self, problem: Problem, shared: np.ndarray, subset: Subset, setting: Setting, start: Any
@@ -58,6 +66,6 @@ class RBFSVR(Probe):
         linear = Linear(machine.dual_coef_, machine.intercept_)
         return KernelExpansion(shared[rows[machine.support_]], gamma, linear, converged=machine.fit_status_ == 0)
 
-    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
-        """Nearly every row is a support vector, which takes several times a classifier's work."""
-        return RBFSVC().cost(n_rows, width, 2, 8 * n_fits)
+    def cost(self, size: ProblemSize) -> ProbeCost:
+        """Nearly every row is a support vector."""
+        return RBFSVC().cost(size._replace(n_classes=2, overlap=1.0, n_fits=2 * size.n_fits))

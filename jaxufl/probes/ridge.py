@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, Setting, Subset
+from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, Problem, ProblemSize, Setting, Subset
 from jaxufl.probes.classifier import Linear
 from jaxufl.probes.least_squares import LeastSquares
 
@@ -24,7 +24,7 @@ class Ridge(Probe):
         weights = shared.solve(subset.rows, problem.targets(subset), subset.weights, setting["c"])
         return Linear.against_the_rest(weights[:, :-1], weights[:, -1])
 
-    def cost(self, n_rows: int, width: int, n_classes: int, n_fits: float) -> ProbeCost:
-        small, large = sorted((n_rows, width))
-        seconds = (1 + n_fits) * small**2 * (large + 2 * small) / FLOPS_A_SECOND
-        return ProbeCost(seconds, 32 * small**2 + 8 * n_rows * width * (n_rows <= width))
+    def cost(self, size: ProblemSize) -> ProbeCost:
+        small, large = sorted((size.n_rows, size.width))
+        seconds = (1 + size.n_fits) * small**2 * (large + 2 * small) / FLOPS_A_SECOND
+        return ProbeCost(seconds, 32 * small**2 + 8 * size.n_rows * size.width * (size.n_rows <= size.width))

@@ -12,10 +12,11 @@ from jax.sharding import Mesh
 
 from jaxufl.compute import devices
 from jaxufl.compute.blocks import Rows, subset
-from jaxufl.compute.chunks import map_rows
+from jaxufl.compute.chunks import map_rows, map_rows_on_device
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.devices import SPLIT, WHOLE, Profile
-from jaxufl.compute.precision import rounding
+from jaxufl.compute.matrix import Matrix, may_stay_on_device
+from jaxufl.compute.precision import product_type, rounding
 
 if TYPE_CHECKING:
     from jaxufl.steps.base import Labels, Step
@@ -50,9 +51,17 @@ class Deferred:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         is_all = isinstance(index, slice) and index == slice(None)
-        x = self.source if is_all else subset(self.source, np.arange(len(self))[index])
+        return self._computed(self.source if is_all else subset(self.source, np.arange(len(self))[index]))
+
+    def as_matrix(self) -> Matrix:
+        """All rows, which must be vectors. Pooled codes are held at half size where they may be rounded."""
+        dtype = product_type() if self.cost.window_floats else np.float32
+        stays = may_stay_on_device(np.dtype(dtype).itemsize * len(self) * self.cost.output[0])
+        return Matrix(self._computed(self.source, dtype, stays))
+
+    def _computed(self, x: Rows, dtype: Any = np.float32, stays_on_device: bool = False) -> Any:
         *earlier, last = self.steps
-        learner: Any = last.last_learner
+        learner: Any = None if stays_on_device else last.last_learner
         if learner is not None:  # K is trimmed on the host, so that every K of one padded width shares the program.
             last = last.with_last_k_open()
 
@@ -63,12 +72,17 @@ class Deferred:
         profile = devices.profile()
         profile = profile._replace(row_by_row=profile.row_by_row and cost.window_floats > 0)
 
-        def on_chunk(rows: np.ndarray) -> np.ndarray:
-            features = np.asarray(run(steps, rows.astype(np.float32, copy=False), mesh, profile))
-            return features if learner is None else learner.trim(features)
+        def on_chunk(rows: np.ndarray) -> Any:
+            features = run(steps, rows.astype(np.float32, copy=False), mesh, profile)
+            if stays_on_device:
+                return features
+            return np.asarray(features) if learner is None else learner.trim(np.asarray(features))
 
         held = math.prod(x.shape[1:]) + math.prod(cost.output) + (0 if profile.row_by_row else cost.window_floats)
-        return map_rows(on_chunk, x, int(max(cost.row_flops / _FLOPS_PER_FLOAT, held)), n_devices)
+        floats = int(max(cost.row_flops / _FLOPS_PER_FLOAT, held))
+        if stays_on_device:
+            return map_rows_on_device(on_chunk, x, floats, dtype)
+        return map_rows(on_chunk, x, floats, n_devices, dtype)
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))

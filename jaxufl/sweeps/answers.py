@@ -32,7 +32,13 @@ def parts_of(trial: Trial) -> pd.DataFrame:
 
 
 def answer_rows(
-    task: Task, trial: Trial, seen: Trial, model: Pipeline, judge: Judge | None, n_clusters: int | None
+    task: Task,
+    trial: Trial,
+    seen: Trial,
+    model: Pipeline,
+    features_of: Callable[[np.ndarray], np.ndarray],
+    judge: Judge | None,
+    n_clusters: int | None,
 ) -> Answers:
     """`seen` is the trial as the model sees it. Training rows that a pretrained network had no time for stay blank."""
     dataset, table = trial.dataset, parts_of(trial)
@@ -45,7 +51,9 @@ def answer_rows(
 
     x = LazyRows((len(answered), *seen.recipe.shape), lambda positions: seen.rows(answered[positions]))
     surveyor = model.surveyor(seen.sizes.is_table, n_clusters or len(dataset.classes) or None)
-    atlas, points, outliers = surveyor.survey(x, np.searchsorted(answered, seen.split.learn), visit)
+    atlas, points, outliers = surveyor.survey(
+        x, lambda positions: features_of(answered[positions]), np.searchsorted(answered, seen.split.learn), visit
+    )
     predictions, confidences, doubts = verdicts.T
 
     # Rows whose labels --n_labeled hid count as unlabelled, and so do the held-out rows where none has a label.

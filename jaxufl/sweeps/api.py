@@ -82,9 +82,9 @@ def sweep(
             of each, and a tuple is one value.
         task: whether `y` holds classes or a quantity; by default, whichever it looks like.
         input: what a row of `X` is; by default, whichever it looks like.
-        classifier: "svc", "rbf", "linear_svm", "ridge", "kernel_ridge", "propagation", "logistic", "knn", or any
-            scikit-learn classifier. By default it is a linear SVM that suits the data's size. In a regression:
-            "ridge", which is the default, "svr", "rbf", "kernel_ridge", or any scikit-learn regressor.
+        classifier: "svc", "rbf", "linear_svm", "ridge", "kernel_ridge", "nystroem", "propagation", "logistic",
+            "knn", or any scikit-learn classifier. By default it is a linear SVM that suits the data's size. In a
+            regression: "ridge", the default, "svr", "rbf", "kernel_ridge", "nystroem", or any scikit-learn regressor.
         c: the values of the classifier's C to choose among.
         metric: "accuracy", "balanced_accuracy", "f1_macro", or any scikit-learn scorer or its name. By default it is
             accuracy, or balanced accuracy where the classes are uneven, or "r2" in a regression.

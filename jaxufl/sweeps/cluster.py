@@ -103,7 +103,7 @@ def _carry_out(name: str, order: bytes) -> list[Outcome]:
     with ONE_BLAS_THREAD, QUIET_SOLVERS, using_precision(precision), shared_executor() as executor:
         outcomes = list(evaluate([work], task, executor))
     # Only the first repeat's models are kept.
-    return [Outcome(each.row) if each.row.repeat else each for each in outcomes]
+    return [Outcome(each.row) if each.row.repeat else each._replace(features=()) for each in outcomes]
 
 
 def _is_importable(step: Step) -> bool:

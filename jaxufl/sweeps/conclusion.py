@@ -1,11 +1,15 @@
 """The end of a sweep: the chosen pipeline, and the files that describe it."""
 
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jaxufl.compute import memory
+from jaxufl.compute.blocks import Rows, blocks
 from jaxufl.compute.executor import shared_executor
 from jaxufl.data import atomic_path, write_csv
 from jaxufl.estimators import Raw, Spectra
@@ -24,6 +28,8 @@ from jaxufl.sweeps.summary import summarise
 from jaxufl.sweeps.views import make_views
 from jaxufl.tasks.trial import Trial
 
+_BLOCK_VALUES = 1 << 22
+
 
 def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
     """`trial` is the first repeat's, whose pipelines the run kept."""
@@ -31,11 +37,12 @@ def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
     key = summary["best"]["method"], summary["best"]["k"]
     scored, (predictions, validated) = run.pipeline(*key), run.predictions(*key)
     seen = trial.seen_by(fitted_step(scored.steps[0]))
-    conclusion = task.conclude(seen, scored.features, scored.classifier, predictions)
-    best = pipeline_of(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
+    features_of = functools.partial(_features_of, seen, scored, run.features.pop(key, ()))
     with ONE_BLAS_THREAD, shared_executor():
-        judge = task.judge(seen, scored.features, scored.classifier, conclusion.classifier, validated)
-        rows, best.atlas = answer_rows(task, trial, seen, best, judge, n_clusters)
+        conclusion = task.conclude(seen, features_of, scored.classifier, predictions)
+        best = pipeline_of(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
+        judge = task.judge(seen, features_of, scored.classifier, conclusion.classifier, validated)
+        rows, best.atlas = answer_rows(task, trial, seen, best, features_of, judge, n_clusters)
     notes = [*summary["notes"], *conclusion.notes]
     if n_blank := rows["cluster"].isna().sum():
         notes.append(f"{ROWS} has no answers for {n_blank:,} rows that the network had no time for: use predict.")
@@ -47,6 +54,24 @@ def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
         views = make_views(best, seen, conclusion.test_table) | exhibits(rows, best, trial)
         _write_files(out, result, views, {ROWS: rows} | _row_tables(trial, conclusion.test_table))
     return result
+
+
+def _features_of(trial: Trial, model: Pipeline, kept: Sequence[Rows], rows: np.ndarray) -> np.ndarray:
+    """The features of these rows of the data set. Those of the labelled and the test rows may have been `kept`."""
+    if not kept:
+        return model.features(trial.rows(rows))
+    parts = trial.split.labeled, trial.split.test
+    owner, place = np.full(len(trial.dataset.y), -1), np.zeros(len(trial.dataset.y), int)
+    for index, part in enumerate(parts):
+        owner[part], place[part] = index, np.arange(len(part))
+    features = memory.empty((len(rows), kept[0].shape[1]))
+    if len(new := np.flatnonzero(owner[rows] < 0)):
+        features[new] = model.features(trial.rows(rows[new]))
+    for index, known in enumerate(kept):
+        at = np.flatnonzero(owner[rows] == index)
+        for some in (at[each] for each in blocks((len(at), features.shape[1]), _BLOCK_VALUES)):
+            features[some] = known[place[rows[some]]]
+    return features
 
 
 def _held_rows(pipeline: Pipeline) -> str | None:

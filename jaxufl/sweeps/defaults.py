@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxufl.data.encoding import signals
+from jaxufl.engine.costs import probe_cost
+from jaxufl.probes.base import Probe
 from jaxufl.probes.kernel_ridge import KernelRidge
 from jaxufl.probes.libsvm import RBFSVC, LinearSVC
 from jaxufl.probes.regression import RBFSVR
+from jaxufl.tasks import heats
 from jaxufl.tasks.trial import Sizes
 
 GRID_METHODS = ("pca", "dae", "kmeans")
@@ -16,6 +19,8 @@ GRID_KS = (8, 16, 32, 64, 128, 256)
 TWO_LAYERS = {"hidden": 128, "grid": 3, "threshold": 0.25, "whitening_floor": 0.01}
 
 _LIBSVM_MOST_VALUES = 10_000_000
+_QUICK_SECONDS = 5
+_HEAT_CLASSES, _RIDGE_WIDTH = 30, 256
 _SMALL_KS = (2, 4, 8, 16, 32, 64)
 _PLS_KS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _SIGNAL_ATOMS = 32
@@ -38,6 +43,7 @@ class Entry:
         prior: how far ahead of the others it usually is, in standard errors of validation. Each variant after the first
             loses one, so a setting lists its usual winner first.
         usual_k: the K from which on it has its whole `prior`.
+        is_rotation: whether, with as many features as columns, it is the columns turned round.
     """
 
     method: str
@@ -49,6 +55,7 @@ class Entry:
     then: "Entry | None" = None
     prior: float = 0.0
     usual_k: int = 1
+    is_rotation: bool = False
 
     def prior_of(self, variant: int, k: int) -> float:
         return self.prior - variant - max(0.0, math.log2(self.usual_k / k)) / 2
@@ -70,6 +77,37 @@ def linear_probe(sizes: Sizes, width: int, if_small: Any = "svc") -> Any:
     return if_small if is_small and sizes.n_classes <= LinearSVC.most_classes else "linear_svm"
 
 
+def quick_linear_probe(sizes: Sizes, width: int) -> Any:
+    """`linear_probe`, but not libsvm where overlapping classes would make it slow."""
+    return linear_probe(sizes, width, "svc" if _is_quick(LinearSVC(), sizes, width) else "linear_svm")
+
+
+def heat_probe(name: str, sizes: Sizes, width: int) -> str:
+    """What stands in for this probe on a heat's few rows, where compiling or a basis would cost more than libsvm."""
+    suits_libsvm = sizes.n_classes <= _HEAT_CLASSES
+    if name == "linear_svm":
+        return "svc" if suits_libsvm and width < _RIDGE_WIDTH else "ridge"
+    return "rbf" if name == "nystroem" and suits_libsvm else name
+
+
+def _is_quick(probe: Probe, sizes: Sizes, width: int) -> bool:
+    return sizes.n_labeled <= heats.LEAST_LABELS or probe_cost(probe, sizes, width).seconds <= _QUICK_SECONDS
+
+
+def _under_kernels(libsvm: Probe, sizes: Sizes, ks: Sequence[int]) -> tuple[Entry, Entry]:
+    """`pca` and `raw` under an RBF kernel. Where libsvm is slow, it follows Nyström's kernel only if that does well."""
+    may_run = sizes.n_labeled <= libsvm.most_rows and sizes.n_classes <= libsvm.most_classes
+
+    def entry(method: str, width: int, **fields: Any) -> Entry:
+        exact = Entry(method, **fields, **_under("rbf"))
+        if may_run and _is_quick(libsvm, sizes, width):
+            return exact
+        return Entry(method, **fields, **_under("nystroem"), then=exact if may_run and method == "raw" else None)
+
+    width = math.prod(sizes.row_shape)
+    return entry("pca", min(width, max(ks)), stages=(ks,), is_rotation=True), entry("raw", width)
+
+
 def _without_labels(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
     if sizes.is_table:  # As many features as columns are only the columns again.
         fewer = [k for k in (1, 2, 3, 4, 6, 8, 16, 32, 64) if k < max(2, sizes.row_shape[0])]
@@ -86,31 +124,30 @@ def _without_labels(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
 
 
 def _for_classes(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
-    has_rbf = may_choose_probe and sizes.n_labeled <= RBFSVC.most_rows and sizes.n_classes <= RBFSVC.most_classes
-    rbf = _under("rbf") if has_rbf else {}
+    ks = (8, 16, 32, 64) if _are_images(sizes) else _SMALL_KS
+    pca, *raw = _under_kernels(RBFSVC(), sizes, ks) if may_choose_probe else [Entry("pca", (ks,))]
     has_pool = may_choose_probe and sizes.n_unlabeled > sizes.n_labeled
     entries = [Entry("raw")]
     if _are_images(sizes):
         patches = _convolutional(sizes)
         entries += _for_photographs(sizes, may_choose_probe, has_pool) if _are_photographs(sizes) else []
-        entries += [patches, Entry("pca", ((8, 16, 32, 64),), **rbf)]
+        entries += [patches, pca]
         usual = {**patches.settings, "mirror": _are_photographs(sizes)}
         spreading = Entry("omp", ((32,),), settings=usual, patch=patches.patch, prior=3, **_under("propagation"))
     else:
         entries += _for_ordered_columns(sizes, may_choose_probe, has_pool)
         # FDA needs two rows of a class in every fold.
         entries += [Entry("fda", ((sizes.n_classes,),))] * (sizes.n_labeled > 2 * sizes.n_classes)
-        entries += [Entry("pca", (_SMALL_KS,), **rbf)]
-        entries += [Entry("dae", ((16, 64), (256,))), Entry("kmeans", ((16, 64), (256,), (1024,)))]
+        entries += [pca, *raw, Entry("dae", ((16, 64), (256,))), Entry("kmeans", ((16, 64), (256,), (1024,)))]
         if may_choose_probe and sizes.n_labeled <= _FEW_LABELS:
             entries += [Entry("raw", prior=1, **_under("kernel_ridge"))]
         spreading = Entry("raw", prior=2, **_under("propagation"))
-    return entries + [Entry("raw", **rbf)] * has_rbf + [spreading] * has_pool
+    return entries + raw * _are_images(sizes) + [spreading] * has_pool
 
 
 def _for_quantities(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
     has_kernel = may_choose_probe and sizes.n_labeled <= KernelRidge.most_rows
-    has_rbf = may_choose_probe and sizes.n_labeled <= RBFSVR.most_rows
+    pca, raw = _under_kernels(RBFSVR(), sizes, _SMALL_KS)
     entries = [Entry("raw", prior=0.5)]
     if _are_images(sizes):
         entries += _for_photographs(sizes, may_choose_probe, has_pool=False) if _are_photographs(sizes) else []
@@ -118,9 +155,13 @@ def _for_quantities(sizes: Sizes, may_choose_probe: bool) -> list[Entry]:
     else:
         entries += [*_for_ordered_columns(sizes, may_choose_probe, has_pool=False), Entry("pls", (_PLS_KS,))]
         entries += [Entry("dae", ((16, 64), (256,))), Entry("kmeans", ((16, 64), (256,), (1024,)))]
-    entries += [Entry("pca", (_SMALL_KS,), **(_under("kernel_ridge") if has_kernel else {}))]
+    entries += [
+        pca
+        if may_choose_probe and not has_kernel
+        else Entry("pca", (_SMALL_KS,), **(_under("kernel_ridge") if has_kernel else {}))
+    ]
     entries += [Entry("raw", prior=0.5, **_under("kernel_ridge"))] * has_kernel
-    return entries + [Entry("raw", **_under("rbf"))] * has_rbf
+    return entries + [raw] * may_choose_probe
 
 
 def _for_ordered_columns(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -> list[Entry]:

@@ -17,12 +17,21 @@ from jaxufl.probes.base import Probe
 from jaxufl.probes.foreign import ForeignProbe
 from jaxufl.steps.frozen import Frozen, networks
 from jaxufl.sweeps.candidates import at_each_k
-from jaxufl.sweeps.defaults import GRID_KS, GRID_METHODS, Entry, default_entries, linear_probe
+from jaxufl.sweeps.defaults import (
+    GRID_KS,
+    GRID_METHODS,
+    Entry,
+    default_entries,
+    heat_probe,
+    linear_probe,
+    quick_linear_probe,
+)
 from jaxufl.sweeps.methods import METHODS, Method
 from jaxufl.sweeps.names import parse_name
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.sweeps.search import Finished, Grid, Race, Stages
 from jaxufl.sweeps.variants import named_methods, variants
+from jaxufl.tasks import heats
 from jaxufl.tasks.base import Task
 from jaxufl.tasks.trial import Sizes
 
@@ -52,6 +61,10 @@ class Plan:
         return [*self.carried, *self.search.candidates]
 
     @property
+    def unlisted(self) -> list[Candidate]:
+        return [*self.baseline, *self.search.heats.values()]
+
+    @property
     def networks(self) -> list[Frozen]:
         return list(dict.fromkeys(network for each in self.candidates for network in networks(each.step)))
 
@@ -79,16 +92,28 @@ class _Planner:
         budget = self.options.time_budget
 
         def within_memory(stages: Stages) -> Stages:
-            """Leaves out the later stages whose features are too large for the budget."""
-            most = _RACE_BYTES_A_SECOND * budget
-            return [
-                stages[0],
-                *(each for each in stages[1:] if costs.estimate(each[-1], self.sizes).peak_bytes <= most),
-            ]
+            """Leaves out the stages that pass the limit, and the later ones that are too large for the budget."""
+            most = _RACE_BYTES_A_SECOND * budget * costs.host_speed()
+            later = [each for each in stages[1:] if costs.estimate(each[-1], self.sizes).peak_bytes <= most]
+            return list(itertools.takewhile(lambda each: costs.fits_memory(each[-1], self.sizes), [stages[0], *later]))
 
-        methods = [within_memory(stages) for entry in entries for stages in self._stages_of(entry)]
-        methods, notes = self._with_networks_that_fit(methods)
-        return Plan(Race(methods, self.sizes, self.task, budget), self.sizes, notes=notes)
+        planned = [stages for entry in entries for stages in self._stages_of(entry)]
+        methods, notes = self._with_networks_that_fit(list(filter(None, map(within_memory, planned))) or planned[:1])
+        return Plan(Race(methods, self.sizes, self.task, budget, self._heats(methods)), self.sizes, notes=notes)
+
+    def _heats(self, methods: Sequence[Stages]) -> dict[Candidate, Candidate]:
+        """A candidate whose cost lies in unlabelled rows or in a pretrained network would save nothing in one."""
+
+        def heat(candidate: Candidate) -> Candidate:
+            probe = self._asked_or(heat_probe(candidate.probe.name, self.sizes, self._width([candidate])))
+            return dataclasses.replace(
+                self._with_probe(candidate, probe), label=candidate.label + heats.SUFFIX, is_heat=True
+            )
+
+        if self.sizes.n_labeled <= heats.LEAST_LABELS or not self.sizes.n_folds:
+            return {}
+        first = (each for stages in methods for each in stages[0])
+        return {each: heat(each) for each in first if not (networks(each.step) or each.probe.most_unlabeled(1))}
 
     def _with_networks_that_fit(self, methods: list[Stages]) -> tuple[list[Stages], list[str]]:
         """Pretrained networks are left out here, and not by the race, so that nothing is downloaded in vain."""
@@ -124,7 +149,11 @@ class _Planner:
         found, tops = [], [max(ks) for ks in entry.stages]
         for variant, (label, method) in enumerate(self._variants_of(entry)):
             candidates, _ = self._at_each_k(label, method, list(itertools.chain(*entry.stages)))
-            probe = self._asked_or(entry.probe or self._linear_probe(candidates))
+            if entry.is_rotation and self.sizes.n_labeled > heats.LEAST_LABELS and len(candidates) > 1:
+                # At its largest K it would only repeat `raw` under the same classifier.
+                *candidates, top = (each for each in candidates if each.k < math.prod(self.sizes.row_shape))
+                candidates.append(dataclasses.replace(top, is_largest=top.is_largest or top.k < tops[-1]))
+            probe = self._asked_or(entry.probe or quick_linear_probe(self.sizes, self._width(candidates)))
             candidates = [
                 dataclasses.replace(self._with_probe(each, probe), prior=entry.prior_of(variant, each.k))
                 for each in candidates

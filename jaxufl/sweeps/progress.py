@@ -15,7 +15,10 @@ from jaxufl.engine.candidate import Candidate
 from jaxufl.engine.costs import total_seconds
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.run import Observer
+from jaxufl.sweeps.search import Race
 from jaxufl.tasks.rows import Row
+
+_START_SECONDS, _LATER_REPEAT = 2, 0.5
 
 
 class Progress(Observer):
@@ -73,14 +76,17 @@ class Progress(Observer):
                 f"{memory:.2f}",
             )
         self.console.print(table)
-        total = total_seconds([*plan.candidates, *plan.baseline], sizes)
-        if plan.search.budget is None:
-            self.console.print(f"Estimated time on two cores: {repeats * total:,.0f} s.")
+        search = plan.search
+        if isinstance(search, Race):
+            trying = "Each method is first tried on a sample of the labels. " * bool(search.heats)
+            self.say(f"{trying}Methods that fall behind are dropped.")
+            seconds = search.expected_seconds()
         else:
-            most = repeats * min(total, plan.search.budget)
-            self.console.print(
-                f"Methods that fall behind are dropped. Estimated time on two cores: up to {most:,.0f} s."
-            )
+            seconds = total_seconds([*plan.candidates, *plan.baseline], sizes)
+            seconds += costs.closing_seconds(plan.candidates[-1], sizes)
+        # Later repeats find their programs compiled.
+        seconds = _START_SECONDS + seconds * (1 + _LATER_REPEAT * (repeats - 1))
+        self.say(f"Estimated time: about {seconds:,.0f} s.")
 
     def started(self, candidates: Sequence[Candidate]) -> None:
         self._total += len(candidates)

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxufl.compute import devices
+from jaxufl.compute import devices, memory
 from jaxufl.compute.blocks import row_slices
 from jaxufl.compute.executor import shared_executor
 from jaxufl.data import atomic_path
@@ -26,11 +27,13 @@ from jaxufl.sweeps.candidates import describe
 from jaxufl.sweeps.clock import Clock
 from jaxufl.sweeps.plan import Plan
 from jaxufl.sweeps.process import ONE_BLAS_THREAD, QUIET_SOLVERS
+from jaxufl.tasks import heats
 from jaxufl.tasks.base import Task, comparable_points
 from jaxufl.tasks.rows import Key, Row
 from jaxufl.tasks.trial import Trial
 
 _ARRAYS = ".npy", ".validated.npy"
+_KEPT_BYTES = 1 << 31
 
 
 class Observer:
@@ -49,7 +52,8 @@ class Run:
     def __init__(self, out: Path | None, state: State, plan: Plan, task: Task) -> None:
         """Raises `ValueError`, and changes nothing, if `state` has rows of these methods with other settings."""
         self.store, self.state, self.plan, self.task = Store(out, state), state, plan, task
-        self._candidates = {each.key: each for each in [*plan.candidates, *plan.baseline]}
+        self._candidates = {each.key: each for each in [*plan.candidates, *plan.unlisted]}
+        self.features: dict[tuple[str, int], tuple[Any, ...]] = {}  # The first repeat's leader's, as in `Outcome`.
         self._unsaved: dict[tuple[str, int], tuple[Pipeline, tuple[Any, Any]]] = {}
         scored = {row.method for row in state.rows.values() if row.status != "failed"}
         for label, candidate in {each.label: each for each in self._candidates.values()}.items():
@@ -127,7 +131,8 @@ class Run:
     def _has_result(self, repeat: int) -> bool:
         """Whether a point can be chosen: one that has run in this repeat and in all before it."""
         succeeded = {key for key in self._finished if self.state.rows[key].status != "failed"}
-        return any(all((*point, each) in succeeded for each in range(repeat + 1)) for point in self._candidates)
+        points = (each.key for each in self.plan.candidates)
+        return any(all((*point, each) in succeeded for each in range(repeat + 1)) for point in points)
 
     def _record(self, outcome: Outcome, trial: Trial) -> None:
         """The model is written before its row, so that a row in the folder always has one."""
@@ -139,6 +144,17 @@ class Run:
             self._keep(row, pipeline, (outcome.predictions, outcome.validated))
         self.store.add(row)
         self._finished.add(row.key)
+        self._keep_leaders_features(outcome)
+
+    def _keep_leaders_features(self, outcome: Outcome) -> None:
+        """The winner's are needed again at the end. They are let go where they could crowd out a later candidate's."""
+        if outcome.row.repeat or not outcome.features:
+            return
+        leader = self.task.choose([row for row in self.state.listed_rows if row.repeat == 0])
+        if leader and leader[0].key == outcome.row.key:
+            n_bytes = 4 * sum(math.prod(each.shape) for each in outcome.features)
+            is_small = n_bytes <= min(_KEPT_BYTES, memory.limit() / 8)
+            self.features = {leader[0].key[:2]: outcome.features} if is_small else {}
 
     def _keep(self, row: Row, pipeline: Pipeline, predictions: tuple[Any, Any]) -> None:
         if self.store.out is not None:
@@ -159,7 +175,7 @@ class Run:
 
     def _is_done(self, row: Row) -> bool:
         """A failed row is tried again. A first repeat's row needs its files, since any row may yet be chosen."""
-        if row.status == "failed" or row.repeat > 0:
+        if row.status == "failed" or row.repeat > 0 or row.method.endswith(heats.SUFFIX):
             return row.status != "failed"
         path = self.store.out and row_path(self.store.out, row.method, row.k)
         endings = ".npz", *(_ARRAYS if self.task.uses_probe else ())

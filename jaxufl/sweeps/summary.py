@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxufl.storage.runs import State
-from jaxufl.tasks import TASKS
+from jaxufl.tasks import TASKS, heats
 from jaxufl.tasks.base import Point, mean_of
 from jaxufl.tasks.errors import ERRORS
 from jaxufl.tasks.rows import Row
@@ -26,6 +26,7 @@ def summarise(state: State, complete: bool) -> dict[str, Any]:
         "repeats": len({row.repeat for row in rows}),
         "methods": {label: state.methods[label] for label in state.listed},
         "test": None,
+        "heats": heats.describe(list(state.rows.values())),
         "stopped_by_clock": bool(state.stops),
         "notes": [*context["notes"], *[_STOPPED] * bool(state.stops)],
     }

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxufl.compute.groups import grouped
+from jaxufl.compute.matrix import Matrix
 from jaxufl.models.failures import Diverged
 from jaxufl.probes.base import Predictor, Probe
 from jaxufl.steps import Chain
@@ -85,6 +86,10 @@ class Task:
     def score(self, features: Features, probe: Probe, trial: Trial) -> Scored:
         raise NotImplementedError
 
+    def score_heat(self, features: Features, probe: Probe, trial: Trial) -> Scored:
+        """Validation's columns alone, for a task that `uses_probe`."""
+        raise NotImplementedError
+
     def still_in_race(self, histories: Sequence[Sequence[Sequence[Row]]], every_row: Sequence[Row]) -> list[int]:
         """Which methods go on to a larger K, the most promising first. A history is a method's rows, stage by stage."""
         return list(range(len(histories)))
@@ -96,7 +101,10 @@ class Task:
         classifier: Predictor | None,
         predictions: np.ndarray | None,
     ) -> Conclusion:
-        """Finishes the winner, from its classifier and test predictions as they were scored."""
+        """Finishes the winner, from its classifier and test predictions as they were scored.
+
+        `features_of` takes the numbers of rows of the data set.
+        """
         return Conclusion(classifier)
 
     def judge(
@@ -146,8 +154,9 @@ def mean_of(rows: Sequence[Row], column: str) -> Any:
     return None if None in values else fmean(values)
 
 
-def finite_vectors(features: np.ndarray) -> np.ndarray:
+def finite_vectors(features: Any) -> Any:
     """Each row's features as a vector. Raises `Diverged` if any is not finite."""
-    if not np.isfinite([features.min(), features.max()]).all():
+    is_matrix = isinstance(features, Matrix)
+    if not np.isfinite(features.column_moments if is_matrix else [features.min(), features.max()]).all():
         raise Diverged("The features are not finite.")
-    return features.reshape(len(features), -1)
+    return features if is_matrix else features.reshape(len(features), -1)

@@ -51,17 +51,33 @@ def describe_winner(rows: Sequence[Row], columns: Sequence[str] = ()) -> dict[st
 
 def still_in_race(histories: Sequence[Sequence[Sequence[Row]]], every_row: Sequence[Row]) -> list[int]:
     """The methods whose last stage improved on their earlier ones, and whose error is not far above the leader's."""
-    leader = max(_validated([row]) for row in every_row)
-    perfect = 1 if leader > 0 else 0  # A scorer that is a loss is negative.
-    bests = [[max(([row] for row in stage), key=_validated) for stage in history] for history in histories]
+    bests = [list(map(_best, history)) for history in histories]
 
-    def is_promising(*earlier_and_last: Point) -> bool:
-        *earlier, last = map(_validated, earlier_and_last)
-        allowed = _HOPELESS_ERROR_RATIO * (perfect - leader) + (earlier_and_last[-1][0].val_stderr or 0)
-        return perfect - last <= allowed and last > max(earlier, default=-math.inf)
+    def is_promising(*earlier_and_last: Row) -> bool:
+        *earlier, last = (_validated([row]) for row in earlier_and_last)
+        return is_near(earlier_and_last[-1], every_row) and last > max(earlier, default=-math.inf)
 
     promising = [index for index, best in enumerate(bests) if is_promising(*best)]
-    return sorted(promising, key=lambda index: -_validated(bests[index][-1]))
+    return sorted(promising, key=lambda index: -_validated(bests[index][-1:]))
+
+
+def is_near(row: Row, every_row: Sequence[Row], error_ratio: float = _HOPELESS_ERROR_RATIO) -> bool:
+    """Whether the row's error is at most this many times the leader's, plus a standard error."""
+    leader = _validated([_best(every_row)])
+    perfect = 1 if leader > 0 else 0  # A scorer that is a loss is negative.
+    return perfect - _validated([row]) <= error_ratio * (perfect - leader) + (row.val_stderr or 0)
+
+
+def has_levelled_off(history: Sequence[Sequence[Row]]) -> bool:
+    """Whether a further stage would gain under a standard error, since each gains about a third of the last."""
+    if len(history) < 2:
+        return False
+    before, last = map(_best, history[-2:])
+    return _validated([last]) - _validated([before]) < 3 * (last.val_stderr or 0)
+
+
+def _best(rows: Sequence[Row]) -> Row:
+    return max(rows, key=lambda row: _validated([row]))
 
 
 def _noise(points: Sequence[Point]) -> float:

@@ -9,7 +9,7 @@ from jaxufl.compute.blocks import concatenate, sample_rows
 from jaxufl.compute.scaling import Scaling, within_reach
 from jaxufl.probes.base import Probe, Trainer
 from jaxufl.tasks import choice
-from jaxufl.tasks.base import Features, Judge, Point, Task
+from jaxufl.tasks.base import Features, Judge, Point, Scored, Task
 from jaxufl.tasks.metrics import Metric
 from jaxufl.tasks.rows import Row
 from jaxufl.tasks.trial import Trial
@@ -64,7 +64,7 @@ class Supervised(Task):
         predictors += [(scored, split.test)]
         if len(split.folds) == 1:  # Most labels were not validated, so a probe is trained on some that were.
             sample = held_out[sample_rows(len(held_out), _STAND_IN_ROWS)]
-            trainer = self.trainer(scored.probe, features_of(trial.rows(sample)), trial.labels(sample), trial)
+            trainer = self.trainer(scored.probe, features_of(sample), trial.labels(sample), trial)
             stand_in = scored.with_rule_of(trainer.fit(np.arange(len(sample)), scored.setting))
             predictors += [(stand_in, np.setdiff1d(split.labeled, held_out))]
 
@@ -78,17 +78,26 @@ class Supervised(Task):
 
         return judged
 
-    def trained(self, features: Features, probe: Probe, trial: Trial) -> Trained:
-        y, split, is_shared = trial.y_labeled, trial.split, not features.step.reads_labels
+    def score_heat(self, features: Features, probe: Probe, trial: Trial) -> Scored:
+        chosen, _ = self._chosen(features, probe, trial)
+        return Scored({"val_score": chosen.score, "val_stderr": chosen.stderr, "classifier": probe.name})
+
+    def _chosen(self, features: Features, probe: Probe, trial: Trial) -> tuple[Choice, Trainer]:
+        """Validation's choice, and the trainer on the features of steps that have read every label."""
+        split, is_shared = trial.split, not features.step.reads_labels
         distinct = features.training[-1:] if is_shared else features.training
-        trainers = [self.trainer(probe, each, y, trial) for each in distinct]
+        trainers = [self.trainer(probe, each, trial.y_labeled, trial) for each in distinct]
         trainers *= len(split.folds) + 1 if is_shared else 1
         folds = [
             Fold(trainer, train, validation, trial.units_of(split.labeled[validation]))
             for trainer, (train, validation) in zip(trainers, split.folds, strict=False)
         ]
-        chosen = choose_setting(probe, folds, self.metric)
-        predictor = trainers[-1].fit(np.arange(len(y)), chosen.setting, chosen.last if is_shared else None)
+        return choose_setting(probe, folds, self.metric), trainers[-1]
+
+    def trained(self, features: Features, probe: Probe, trial: Trial) -> Trained:
+        chosen, trainer = self._chosen(features, probe, trial)
+        start = None if features.step.reads_labels else chosen.last
+        predictor = trainer.fit(np.arange(len(trial.split.labeled)), chosen.setting, start)
         others = {name: value for name, value in chosen.setting.items() if name not in ("c", "gamma")}
         columns = {
             "status": "ok" if predictor.rule.converged else "not converged",
@@ -115,12 +124,12 @@ class Supervised(Task):
         if not _may_refit(trial, scored.probe.most_rows):
             return None
         rows = np.union1d(trial.split.labeled, trial.split.test)
-        features, y = features_of(trial.rows(rows)), trial.labels(rows)
+        features, y = features_of(rows), trial.labels(rows)
         is_test = np.isin(rows, trial.split.test)
         usable = np.flatnonzero(within_reach(scored.scaling, features, reference=~is_test))
         if len(usable) < len(rows):
             features, y, is_test = features[usable], y[usable], is_test[usable]
-        if len(others := trial.unlabeled(scored.probe.most_unlabeled(features.shape[1]))):
+        if len(others := trial.unlabeled_rows(scored.probe.most_unlabeled(features.shape[1]))):
             features = concatenate([features, features_of(others)])
         trainer = self.trainer(scored.probe, features, y, trial, scored.scaling)
         refitted = trainer.fit(np.arange(len(y)), scored.setting, start=scored)

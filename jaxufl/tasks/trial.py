@@ -1,5 +1,6 @@
 """One repeat's view of the data: its split, filled from its own training rows."""
 
+import copy
 import dataclasses
 import threading
 
@@ -10,6 +11,7 @@ from jaxufl.data import Dataset, Split
 from jaxufl.data.encoding import signals
 from jaxufl.steps import Step
 from jaxufl.steps.frozen import first_network
+from jaxufl.tasks import heats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Sizes:
         n_classes: 0 for a quantity, or without labels.
         is_from_files: whether the rows are images that have a file each.
         roughness: of a table or signals, how much neighbouring columns differ relative to any two.
+        overlap: the share of rows whose nearest neighbour is of another class, in a sample.
     """
 
     row_shape: tuple[int, ...]
@@ -30,6 +33,7 @@ class Sizes:
     n_folds: int
     is_from_files: bool = False
     roughness: float = 1.0
+    overlap: float = 0.1
 
     @property
     def is_ordered(self) -> bool:
@@ -44,6 +48,10 @@ class Sizes:
     def is_table(self) -> bool:
         """Whether the rows are a table whose columns' order means nothing."""
         return len(self.row_shape) == 1 and not self.is_ordered
+
+    def in_heat(self) -> "Sizes":
+        n_labeled = sum(heats.row_counts(self.n_labeled, self.n_classes))
+        return dataclasses.replace(self, n_labeled=min(n_labeled, self.n_labeled), n_test=0, n_folds=1)
 
     def seen_by(self, step: Step) -> "Sizes":
         """A pretrained network is too slow to see every unlabelled row."""
@@ -69,7 +77,7 @@ class Trial:
     def sizes(self) -> Sizes:
         split, n_classes, is_from_files = self.split, len(self.dataset.classes), self.dataset.pictures is not None
         n_rows = len(split.learn), len(split.labeled), len(split.test)
-        return Sizes(self.recipe.shape, *n_rows, n_classes, len(split.folds), is_from_files, self._roughness)
+        return Sizes(self.recipe.shape, *n_rows, n_classes, len(split.folds), is_from_files, *self._traits)
 
     def __post_init__(self) -> None:
         """The rows are gathered here, once, since many threads read them."""
@@ -80,7 +88,8 @@ class Trial:
         self.x_labeled = take(self.x_learn, np.isin(split.learn, split.labeled))
         self.x_test = self.rows(split.test)
         has_categories = self.recipe.layout is not None and self.recipe.layout.categorical
-        self._roughness = 1.0 if learn.ndim > 3 or has_categories else signals.roughness(self.x_learn)
+        roughness = 1.0 if learn.ndim > 3 or has_categories else signals.roughness(self.x_learn)
+        self._traits = roughness, heats.overlap(self.x_labeled, self.y_labeled)
         self._views, self._mutex = dict[tuple[int, int], Trial](), threading.Lock()
 
     def seen_by(self, step: Step) -> "Trial":
@@ -94,6 +103,20 @@ class Trial:
                 split = dataclasses.replace(self.split, learn=learn)
                 self._views[key] = dataclasses.replace(self, split=split, image_size=network.image_size)
             return self._views[key]
+
+    def in_heat(self) -> "Trial":
+        """This trial with a sample of its first fold as its only labelled rows, and with no test rows."""
+        heat, split = copy.copy(self), self.split
+        train, validation = heats.sample_of(split.folds[0], self.y_labeled, self.seed)
+        kept = np.union1d(train, validation)
+        fold = np.searchsorted(kept, train), np.searchsorted(kept, validation)
+        heat.split = dataclasses.replace(split, labeled=split.labeled[kept], test=split.test[:0], folds=(fold,))
+        heat.x_labeled, heat.x_test = take(self.x_labeled, kept), self.x_test[:0]
+        return heat
+
+    def unlabeled_rows(self, most: int) -> np.ndarray:
+        """The numbers of the rows that `unlabeled` gives."""
+        return self.split.learn[self._unlabeled_positions(most)]
 
     def unlabeled(self, most: int) -> np.ndarray:
         """The training rows whose labels may not be read, or a sample of `most` of them."""

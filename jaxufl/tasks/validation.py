@@ -14,6 +14,8 @@ from jaxufl.probes.classifier import Classifier
 from jaxufl.tasks.metrics import Metric
 
 _PATIENCE = 2
+_MANY_ROWS, _FAR_SMALLER = 1000, 20
+_FAR = 3  # In standard errors.
 
 
 class Fold(NamedTuple):
@@ -51,11 +53,16 @@ def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choic
     if not folds:
         return Choice(probe.grid()[0][0])
     y = np.concatenate([fold.trainer.problem.y[fold.validation] for fold in folds])
-    best = None
+    units = np.concatenate([fold.units for fold in folds])
+    is_large = probe.cs is None and len(folds[0].train) >= _MANY_ROWS
+    is_costly = is_large and probe.slows_with_c
+    best: Choice | None = None
     for settings in probe.grid():
         fits: Sequence[Classifier | None] = [None] * len(folds)
         path: list[Choice] = []
-        for setting in settings:
+        # With many rows, the first path has shown which C are far too small.
+        least_c = best.setting.get("c", 0) / (1 if is_costly else _FAR_SMALLER) if best and is_large else 0
+        for setting in (each for each in settings if each.get("c", 0) >= least_c):
             fits, scores = _validate(folds, setting, fits)
             sharpness, log_loss = metric.calibrate(y, scores)
             scores *= sharpness
@@ -64,8 +71,9 @@ def choose_setting(probe: Probe, folds: Sequence[Fold], metric: Metric) -> Choic
                 best = path[-1]
             if probe.cs is None and _has_peaked(path):
                 break
+            if is_costly and _gains_little(path, best, metric.standard_error(y, scores, units)):
+                break
     assert best is not None
-    units = np.concatenate([fold.units for fold in folds])
     return dataclasses.replace(best, stderr=metric.standard_error(y, best.held_out, units))
 
 
@@ -92,3 +100,9 @@ def _has_peaked(path: Sequence[Choice]) -> bool:
     """Whether the last setting did worse than the best so far, or the last two no better."""
     best = max(range(len(path)), key=lambda index: _merit(path[index]))
     return _merit(path[-1])[0] < _merit(path[best])[0] or len(path) - 1 - best >= _PATIENCE
+
+
+def _gains_little(path: Sequence[Choice], best: Choice, stderr: float) -> bool:
+    """Whether the last step gained under a standard error, or the path lies far below the best setting."""
+    scores = [_merit(choice)[0] for choice in path]
+    return (len(path) > 1 and scores[-1] - scores[-2] < stderr) or scores[-1] < _merit(best)[0] - _FAR * stderr

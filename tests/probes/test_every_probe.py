@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import jaxufl
 from jaxufl.probes import PROBES, probe_class
-from jaxufl.probes.base import Trainer
+from jaxufl.probes.base import ProblemSize, Trainer
 from jaxufl.probes.foreign import ForeignProbe
 
 TRAIN, TEST = np.arange(400), np.arange(400, 600)
@@ -61,8 +61,11 @@ def test_balancing_finds_more_of_a_rare_class(make, rng):
 
 
 def test_its_cost_grows_with_the_rows(make):
-    small, large = (make().cost(n_rows, 50, 10, 4) for n_rows in (1000, 10_000))
-    assert 0 < small.seconds < large.seconds and small.n_bytes <= large.n_bytes
+    small, large = (make().cost(ProblemSize(n_rows, 50, 10, 4)) for n_rows in (1000, 10_000))
+    assert (
+        0 < small.seconds + small.device_seconds < large.seconds + large.device_seconds
+        and small.n_bytes <= large.n_bytes
+    )
 
 
 @pytest.mark.parametrize("name", PROBES)
