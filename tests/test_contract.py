@@ -95,7 +95,8 @@ def test_k_is_vmapped_and_a_row_of_a_sweep_equals_the_lone_fit(estimator, proble
     assert given[3].sum(1).tolist() == [2, 3, 4]
     if not given[0].factorises:  # Fits that took turns would show as a loop over the three.
         assert not re.search(r"length=3\b", str(jitted.trace(*given, **named).jaxpr))
-    np.testing.assert_allclose(node.features("learn")[:], estimator.fit(x, y).transform(x), atol=1e-3, rtol=1e-3)
+    lone = estimator.fit(x, y.astype(str))  # PLS would take numbers for a quantity.
+    np.testing.assert_allclose(node.features("learn")[:], lone.transform(x), atol=1e-3, rtol=1e-3)
 
 
 def test_padded_units_have_no_effect(estimator, problem, key):

@@ -11,7 +11,7 @@ from jaxufl.cli import parsing, users_models
 
 if TYPE_CHECKING:
     from jaxufl.data import Batch
-    from jaxufl.estimators.pipeline import Pipeline
+    from jaxufl.storage.parts import Parts
 
 _PRINTED_ROWS = 10
 
@@ -72,29 +72,32 @@ def predict(values: flags.FlagValues) -> None:
         print(score)
 
 
-def _clusters(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch", features: Any) -> tuple[dict, str | None]:
-    atlas = pipeline.surveyed_atlas()
+def _clusters(values: flags.FlagValues, pipeline: "Parts", batch: "Batch", features: Any) -> tuple[dict, str | None]:
+    if (atlas := pipeline.atlas) is None:
+        raise ValueError(
+            "This model was learned without labels and has no clusters, so it can transform but not predict."
+        )
     clusters, scores = atlas.cluster_of(atlas.view.points(features)), atlas.outlier_scores(batch.x, features)
     return {"cluster": clusters, "outlier": scores}, None
 
 
-def _classes(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch", features: Any) -> tuple[dict, str | None]:
+def _classes(values: flags.FlagValues, pipeline: "Parts", batch: "Batch", features: Any) -> tuple[dict, str | None]:
     if values.interval is not None:
         raise ValueError("--interval is for a regression. For classes, pass --probabilities.")
-    probabilities = pipeline.trained_classifier().probabilities(features)
-    columns = {"prediction": pipeline.classes_[probabilities.argmax(1)]}
+    probabilities = pipeline.classifier.probabilities(features)
+    columns = {"prediction": pipeline.classes[probabilities.argmax(1)]}
     if values.probabilities:
-        columns |= {f"probability_{name}": each for name, each in zip(pipeline.classes_, probabilities.T, strict=True)}
+        columns |= {f"probability_{name}": each for name, each in zip(pipeline.classes, probabilities.T, strict=True)}
     if batch.labels is None:
         return columns, None
     correct = (columns["prediction"] == batch.labels)[batch.is_labeled]
     return columns, f"Accuracy on the {len(correct):,} labelled rows: {correct.mean():.2%}"
 
 
-def _numbers(values: flags.FlagValues, pipeline: "Pipeline", batch: "Batch", features: Any) -> tuple[dict, str | None]:
+def _numbers(values: flags.FlagValues, pipeline: "Parts", batch: "Batch", features: Any) -> tuple[dict, str | None]:
     if values.probabilities:
         raise ValueError("A regression has no probabilities. Pass --interval=0.9 for a range.")
-    regressor = pipeline.trained_classifier()
+    regressor = pipeline.classifier
     columns = {"prediction": (predictions := regressor.predict(features))}
     if values.interval is not None:
         reach = regressor.half_width(values.interval)
@@ -127,7 +130,7 @@ def transform(values: flags.FlagValues) -> None:
     print(f"Wrote {features.shape[1]:,} features of {len(features):,} rows to {out}.")
 
 
-def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipeline", "Batch", Path]:
+def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Parts", "Batch", Path]:
     from jaxufl.data.text import expanded
 
     if not (values.model and values.data):
@@ -137,13 +140,10 @@ def _open(values: flags.FlagValues, suffixes: tuple[str, ...]) -> tuple["Pipelin
         raise ValueError(f"--out must end in {' or '.join(suffixes)}.")
     _check_not_an_input(out, [expanded(values.data), model])
 
-    from jaxufl.estimators.pipeline import Pipeline
-    from jaxufl.storage.models import load
+    from jaxufl.storage.parts import load_parts
 
     users_models.import_modules(values)
-    pipeline = load(model)
-    if not isinstance(pipeline, Pipeline):
-        raise ValueError(f"{model} holds a lone estimator, not a sweep's model. Use it through jaxufl.load.")
+    pipeline = load_parts(model)
     batch = pipeline.recipe.read(values.data, **parsing.file_options(values))
     _check_not_an_input(out, batch.sources)
     for note in [*batch.notes, *pipeline.recipe.range_notes(batch.x)]:

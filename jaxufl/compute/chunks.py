@@ -1,6 +1,7 @@
 """Rows in chunks for a device: few compiled shapes, and bounded memory."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from jaxufl.compute.executor import parallel_map
 Tree = TypeVar("Tree")
 
 _SIZES = (1, 8, 64, 512, 4096)
+_SMALL_FLOATS = 1 << 17
 _ARGMAX_GROUP = 16
 
 
@@ -28,7 +30,7 @@ def map_rows(
     function: Callable[[np.ndarray], Any], x: Rows, floats_per_row: int = 1, n_devices: int = 1, dtype: Any = np.float32
 ) -> np.ndarray:
     """Applies a row-wise function to chunks of one of five sizes a device, so that it compiles five times at most."""
-    size = _chunk_size(len(x), floats_per_row, n_devices)
+    size = chunk_size(len(x), floats_per_row, n_devices)
 
     def apply(rows: slice) -> np.ndarray:
         return function(pad_rows(np.asarray(x[rows]), size))[: rows.stop - rows.start]
@@ -44,7 +46,7 @@ def map_rows(
 
 def map_rows_on_device(function: Callable[[np.ndarray], jax.Array], x: Rows, floats_per_row: int, dtype: Any) -> Any:
     """`map_rows` on one device, where the result stays."""
-    size, result = _chunk_size(len(x), floats_per_row, 1), None
+    size, result = min(len(x), chunk_size(len(x), floats_per_row, 1)), None
     for rows in row_slices(len(x), size):
         start = min(rows.start, len(x) - size)  # The last chunk overlaps the one before it, and needs no padding.
         chunk = function(np.asarray(x[start : start + size]))
@@ -58,8 +60,11 @@ def _with_rows(whole: jax.Array, rows: jax.Array, start: int) -> jax.Array:
     return jax.lax.dynamic_update_slice_in_dim(whole, rows.astype(whole.dtype), start, 0)
 
 
-def _chunk_size(n_rows: int, floats_per_row: int, n_devices: int) -> int:
+def chunk_size(n_rows: int, floats_per_row: int, n_devices: int) -> int:
     share = n_rows // n_devices
+    whole = min((size for size in _SIZES if size >= share), default=math.inf)
+    if n_devices == 1 and whole * floats_per_row <= _SMALL_FLOATS:  # Its padding costs less than threads would.
+        return int(whole)
     # At least four chunks, unless they are small, so that the padding of the last one is a small share.
     most = min(max(share // 4, min(share, 64)), 4 * profile().working_floats // floats_per_row)
     return n_devices * max(size for size in _SIZES if size <= max(most, 1))

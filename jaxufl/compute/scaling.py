@@ -7,10 +7,10 @@ import numpy as np
 from jaxufl.compute import memory
 from jaxufl.compute.blocks import LazyRows, Rows, blocks, column_means, flat, mapped, sample_rows, sum_over_blocks
 from jaxufl.compute.executor import parallel_map
-from jaxufl.compute.matrix import Matrix
 from jaxufl.compute.tails import Tails, fit_pixel_tails, fit_tails
 
 _TYPICAL_ROWS = 64
+_SCALED_VALUES = 1 << 20
 
 
 class Scaling(NamedTuple):
@@ -32,7 +32,7 @@ class Scaling(NamedTuple):
             if divides or not is_in_place:
                 np.divide(centred, scale, out=scaled[rows], casting="same_kind")
 
-        parallel_map(fill, blocks(x.shape))
+        parallel_map(fill, blocks(x.shape, _SCALED_VALUES))
         return scaled
 
     def log_slope(self, x: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ def fit_scaling(x: np.ndarray, kind: str) -> Scaling:
 
 def column_moments(x: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and variance, without a temporary of x's size."""
-    if isinstance(x, Matrix):
+    if hasattr(x, "column_moments"):  # A `Matrix` works them out where it lies.
         return x.column_moments
     mean = column_means(x)
 

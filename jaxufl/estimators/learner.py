@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxufl.compute import memory
-from jaxufl.compute.blocks import flat
+from jaxufl.compute.blocks import LazyRows, Rows, flat
 from jaxufl.compute.scaling import Scaling
 from jaxufl.engine.graph import fit_alone
 from jaxufl.models.base import Model, Params
@@ -103,7 +103,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """The features of each row of `X`, as float32."""
-        x = self._validated(X)
+        x = self._checked_as_read(X) if self._is_plain_array(X) else self._validated(X)
         return flat(self.step_.transform(x)[:])[:]
 
     def reconstruct(self, X: Any) -> np.ndarray:
@@ -177,6 +177,24 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _shaped(self, table: np.ndarray, image_shape: tuple[int, ...] | None) -> np.ndarray:
         return table if image_shape is None else table.reshape(-1, *image_shape)
+
+    def _is_plain_array(self, X: Any) -> bool:
+        """Whether only its values are left to check, so that scikit-learn's slower checks can be skipped."""
+        is_plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.ndim > 1 and len(X) > 0
+        return (
+            is_plain and X.shape[1:] == getattr(self, "input_shape_", None) and not hasattr(self, "feature_names_in_")
+        )
+
+    def _checked_as_read(self, x: np.ndarray) -> Rows:
+        """Each chunk is checked while it is in the cache, by the thread that encodes it."""
+
+        def read(index: Any) -> np.ndarray:
+            if not np.isfinite(rows := x[index]).all():
+                assert_all_finite(rows, input_name="X")
+            return rows
+
+        memory.watch(x)
+        return LazyRows(x.shape, read)
 
     def _validated(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxufl.compute.blocks import mapped
 from jaxufl.compute.executor import parallel_map
@@ -190,7 +189,8 @@ class Trainer:
         weights = np.ones(len(rows))
         if self.probe.balanced:
             is_scored = ~np.isin(y[rows], self.strays)
-            weights[is_scored] = compute_sample_weight("balanced", y[rows[is_scored]])
+            _, place, counts = np.unique(y[rows[is_scored]], return_inverse=True, return_counts=True)
+            weights[is_scored] = counts.mean() / counts[place]
             weights[~is_scored] = weights.min()
         return Subset(rows, weights, codes)
 

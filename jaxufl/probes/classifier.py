@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+import scipy  # It imports each of its parts when that is first used.
 
 from jaxufl.compute.blocks import blocks
 from jaxufl.compute.matrix import Matrix
@@ -91,7 +90,7 @@ class Classifier:
         return self.sharpness * self.scores(features, rows)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        return softmax(self.calibrated(features), axis=1)
+        return scipy.special.softmax(self.calibrated(features), axis=1)
 
     def with_rule_of(self, refitted: Self) -> Self:
         """`refitted`, with what validation found for this one."""
@@ -123,23 +122,30 @@ def calibrate(scores: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     scores, y = scores[known], y[known]
     if not len(y):
         return 1.0, np.inf
-    runner_up = np.argsort(scores, axis=1)[:, -2]
+    # Each row's best score becomes 0, and rows run along the last axis, where NumPy sums over few classes fastest.
+    gaps = np.ascontiguousarray((scores - scores.max(1, keepdims=True)).T)
+    of_labels, of_runners_up = gaps[y, np.arange(len(y))].sum(), np.partition(gaps, -2, axis=0)[-2].mean()
 
     def log_loss(log_sharpness: float) -> float:
-        logs = log_softmax(np.exp(log_sharpness) * scores, axis=1)
-        rows = np.arange(len(y))
-        return -(logs[rows, y].sum() + logs[rows, runner_up].mean()) / (len(y) + 1)
+        sharpness = np.exp(log_sharpness)
+        normalisers = np.log(np.exp(np.maximum(sharpness * gaps, -100)).sum(0))
+        return normalisers.mean() - sharpness * (of_labels + of_runners_up) / (len(y) + 1)
 
-    best = minimize_scalar(log_loss, bounds=(-4, 6), method="bounded", options={"xatol": 0.02})
+    best = scipy.optimize.minimize_scalar(log_loss, bounds=(-4, 6), method="bounded", options={"xatol": 0.02})
     return float(np.exp(best.x)), float(best.fun)
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.maximum(np.square(a).sum(1)[:, None] + np.square(b).sum(1) - 2 * (a @ b.T), 0)
+    squares = a @ (-2.0 * b.T)
+    squares += np.einsum("ij,ij->i", a, a)[:, None]
+    squares += np.einsum("ij,ij->i", b, b)
+    return np.maximum(squares, 0, out=squares)
 
 
 def rbf_kernel(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
-    return np.exp(-gamma * squared_distances(a, b))
+    exponents = squared_distances(a, b)
+    exponents *= -gamma
+    return np.exp(exponents, out=exponents)
 
 
 def lifted(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:

@@ -1,56 +1,19 @@
 """scikit-learn's `SVC`: hinge loss, one class against one, with a linear or an RBF kernel."""
 
-import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.svm import SVC
 
 from jaxufl.probes.base import Probe, ProbeCost, Problem, ProblemSize, Setting, Subset
-from jaxufl.probes.classifier import Rule, lifted, rbf_kernel, squared_distances
+from jaxufl.probes.classifier import squared_distances
+from jaxufl.probes.duels import Duels, by_pair
 
 # One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 5000, 160
 _TERMS_A_SECOND, _CACHE_BYTES = 5e8, 2e8
 # In units of the margin. Going on to libsvm's usual 0.001 triples the steps and changes 1 prediction in 500.
 TOLERANCE = 0.03
-
-
-@dataclasses.dataclass(frozen=True)
-class Duels(Rule):
-    """A decision weights @ basis(z) + intercepts for each pair of classes, positive for the first, as in libsvm.
-
-    Attributes:
-        support: the support vectors of an RBF kernel exp(-gamma |z - s|^2). Without them, the basis is z itself.
-        counts: how many of the support vectors each class has. With these, `weights` are packed as libsvm packs them,
-            in a row for each other class, since a row for each pair would be nearly all zeros.
-    """
-
-    weights: np.ndarray
-    intercepts: np.ndarray
-    support: np.ndarray | None = None
-    gamma: float = 0.0
-    counts: np.ndarray | None = None
-
-    @property
-    def holds_rows(self) -> bool:
-        return self.support is not None
-
-    @property
-    def floats_a_row(self) -> int:
-        return max(self.weights.shape[1], 5 * len(self.intercepts))
-
-    def scores(self, z: np.ndarray) -> np.ndarray:
-        """Each class's worst margin against another, with the winner of libsvm's vote lifted to the top."""
-        basis = z if self.support is None else rbf_kernel(z, self.support, self.gamma)
-        # Rows run along the last axis, where NumPy reduces over the few classes fastest.
-        sums = self.weights @ basis.T if self.counts is None else _by_pair(self.weights, self.counts, basis.T)
-        decisions = sums + self.intercepts[:, None]
-        n_classes = round((1 + np.sqrt(1 + 8 * len(decisions))) / 2)
-        first, second = np.triu_indices(n_classes, 1)
-        margins = np.full((n_classes, n_classes, len(z)), np.inf)
-        margins[first, second], margins[second, first] = decisions, -decisions
-        return lifted(margins.min(1).T, (margins > 0).sum(1, dtype=np.int16).argmax(0))
 
 
 class _Shared(NamedTuple):
@@ -86,7 +49,7 @@ class LinearSVC(Probe):
         support, converged = shared.scaled[rows[machine.support_]], machine.fit_status_ == 0
         if gamma:
             return Duels(duals, intercepts, support, gamma, counts, converged=converged)
-        return Duels(_by_pair(duals, counts, support), intercepts, converged=converged)
+        return Duels(by_pair(duals, counts, support), intercepts, converged=converged)
 
     def cost(self, size: ProblemSize) -> ProbeCost:
         """libsvm computes a column of the kernel for each support vector, and overlapping classes have many."""
@@ -109,11 +72,3 @@ class RBFSVC(LinearSVC):
 
     def _pairwise(self, z: np.ndarray) -> np.ndarray:
         return squared_distances(z, z)
-
-
-def _by_pair(duals: np.ndarray, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each pair of classes, the sum of their support vectors' rows of `values`, weighted by libsvm's duals."""
-    ends = np.cumsum(counts)
-    by_class = np.stack([duals[:, own] @ values[own] for own in map(slice, ends - counts, ends)])
-    first, second = np.triu_indices(len(counts), 1)
-    return by_class[first, second - 1] + by_class[second, first]

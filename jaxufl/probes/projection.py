@@ -4,7 +4,6 @@ import dataclasses
 from typing import Self
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 _WIDE, _N_AXES = 64, 128
 
@@ -24,6 +23,8 @@ class Projection:
     def of(cls, z: np.ndarray) -> Self:
         if z.shape[1] <= _WIDE:
             return cls()
+        from sklearn.utils.extmath import randomized_svd  # It is slow to import, and a saved model does without it.
+
         _, lengths, rows = randomized_svd(z, min(_N_AXES, *z.shape), n_iter=2, random_state=0)
         return cls(rows.T, (lengths + 1e-3 * lengths[0] + 1e-12) ** -0.5)
 

@@ -7,6 +7,7 @@ FIGURE_FILES = (
     "confusion.png",
     "embedding.png",
     "filters.png",
+    "heats.png",
     "inputs.png",
     "loadings.png",
     "neighbors.png",

@@ -55,6 +55,9 @@ def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[st
         yield "time", figures.score_against_time(in_every_repeat(table), y="test_score", **labels)
     elif "val_score" in filled:
         yield "neighbors", result_curves(table, summary)
+    if summary.get("heats"):
+        heats, label = pd.DataFrame(summary["heats"]).sort_values("method"), f"Validation {metric_name(summary)}"
+        yield "heats", figures.curves(heats.assign(repeat=0), y="val_score", ylabel=label, percent=is_share(summary))
     if "objective" in filled and "test_score" not in filled:
         yield "objective", figures.curves(in_every_repeat(table), y="objective")
 

@@ -59,7 +59,7 @@ def answer(summary: Mapping[str, Any]) -> list[str]:
             f"With no labels to score on, it was chosen by its own objective, {best['objective']:.4g}, "
             "which tends to fall as K grows."
         )
-    sentences += _doubts(summary)
+    sentences += [*_doubts(summary), _dropped(summary)]
     if size:
         sentences += _advice_on_k(best)
     if summary.get("refit_on_all_labels"):
@@ -150,6 +150,11 @@ def _doubts(summary: Mapping[str, Any]) -> list[str]:
         more = f" and {len(others) - _LEVEL_SHOWN} more" if len(others) > _LEVEL_SHOWN else ""
         doubts.append(f"Validation cannot tell it from {', '.join(others[:_LEVEL_SHOWN])}{more}: they are level.")
     return doubts
+
+
+def _dropped(summary: Mapping[str, Any]) -> str:
+    names = dict.fromkeys(each["method"] for each in summary.get("heats", ()) if each["method"] not in summary["ran"])
+    return f"These fell behind on a sample of the labels, and were not run on all: {', '.join(names)}." * bool(names)
 
 
 def _advice_on_k(best: Mapping[str, Any]) -> list[str]:

@@ -5,8 +5,6 @@ import numbers
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from jaxufl.compute.blocks import Rows, flat
 from jaxufl.compute.cost import Cost
@@ -46,6 +44,8 @@ class Foreign(Learning):
         return cls(_Template(transformer, (type(transformer), settings)), takes_images)
 
     def fit(self, inputs: Inputs) -> Self:
+        from sklearn.base import clone  # It is slow to import, and a saved model does without it.
+
         transformer = clone(self.template.estimator)
         wanted = {"random_state": inputs.seed} | ({} if self.k is None else {"n_components": self.k})
         transformer.set_params(**{name: value for name, value in wanted.items() if name in transformer.get_params()})
@@ -66,6 +66,8 @@ class Foreign(Learning):
 
     @property
     def reads_labels(self) -> bool:
+        from sklearn.utils import get_tags
+
         return bool(get_tags(self.template.estimator).target_tags.required)
 
     def _as_input(self, x: Rows) -> np.ndarray:

@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 
 from jaxufl.compute import devices
 from jaxufl.compute.blocks import Rows, subset
-from jaxufl.compute.chunks import map_rows, map_rows_on_device
+from jaxufl.compute.chunks import chunk_size, map_rows, map_rows_on_device
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.devices import SPLIT, WHOLE, Profile
 from jaxufl.compute.matrix import Matrix, may_stay_on_device
@@ -67,8 +67,6 @@ class Deferred:
 
         n_devices = len(devices.current()) if len(x) >= _ROWS_A_DEVICE * len(devices.current()) else 1
         steps, mesh, cost = (*earlier, last), devices.mesh(n_devices), self.cost
-        if len(x) > 1:
-            steps = devices.replicated(steps, mesh)
         profile = devices.profile()
         profile = profile._replace(row_by_row=profile.row_by_row and cost.window_floats > 0)
 
@@ -80,6 +78,8 @@ class Deferred:
 
         held = math.prod(x.shape[1:]) + math.prod(cost.output) + (0 if profile.row_by_row else cost.window_floats)
         floats = int(max(cost.row_flops / _FLOPS_PER_FLOAT, held))
+        if len(x) > chunk_size(len(x), floats, n_devices) or mesh is not None:
+            steps = devices.replicated(steps, mesh)
         if stays_on_device:
             return map_rows_on_device(on_chunk, x, floats, dtype)
         return map_rows(on_chunk, x, floats, n_devices, dtype)

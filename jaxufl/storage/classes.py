@@ -7,7 +7,8 @@ import sys
 import flax.linen as nn
 
 USERS = "user:"  # Before the name of a class that is neither this package's nor Flax's.
-_PACKAGES = ("jaxufl.models", "jaxufl.steps", "jaxufl.probes")
+_PACKAGES = ("jaxufl.models", "jaxufl.steps")
+_PROBES = ("jaxufl.probes",)
 
 
 def key_of(kind: type) -> str:
@@ -20,9 +21,10 @@ def classes_for(key: str, base: type) -> list[type]:
     name = key.removeprefix(USERS)
     modules = (
         f"{package}.{module.name}"
-        for package in _PACKAGES
+        for package in (_PROBES if base.__module__.startswith(_PROBES) else _PACKAGES)
         for module in pkgutil.iter_modules(importlib.import_module(package).__path__)
     )
+    modules = (each for each in modules if not each.endswith(".foreign"))  # Nothing of it can be saved.
     while name == key:  # Importing each file in turn spares a new model or probe from being registered.
         if found := [each for each in _called(name, base) if _is_built_in(each)]:
             return found

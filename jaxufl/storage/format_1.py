@@ -13,7 +13,8 @@ from jaxufl.estimators.patch_features import PARAMETER_NAMES
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.models.base import Fit, Model
 from jaxufl.probes.classifier import Classifier, Linear, Rule
-from jaxufl.probes.libsvm import RBFSVC, Duels, LinearSVC
+from jaxufl.probes.duels import Duels
+from jaxufl.probes.libsvm import RBFSVC, LinearSVC
 from jaxufl.probes.squared_hinge import SquaredHinge
 from jaxufl.report.sentences import is_raw
 from jaxufl.steps import Chain, Learn, Scale, Step, Whiten, WhitenCodes

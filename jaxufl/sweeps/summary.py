@@ -26,6 +26,7 @@ def summarise(state: State, complete: bool) -> dict[str, Any]:
         "repeats": len({row.repeat for row in rows}),
         "methods": {label: state.methods[label] for label in state.listed},
         "test": None,
+        "ran": list(dict.fromkeys(row.method for row in rows)),
         "heats": heats.describe(list(state.rows.values())),
         "stopped_by_clock": bool(state.stops),
         "notes": [*context["notes"], *[_STOPPED] * bool(state.stops)],

@@ -42,7 +42,7 @@ def test_the_answer_holds_every_finding(summary):
         "Compare 91.0% for raw features and 50.0% for always guessing the commonest class.",
         "K = 20 is the smallest within one standard error of it on validation.",
         "The best K is at the edge of the grid, so a wider grid may do better.",
-        "After scoring, the saved model's classifier was fitted again on every label, test rows included.",
+        "After scoring, the saved model was fitted again on every label, test rows included.",
     ]
 
 
