@@ -35,16 +35,18 @@ FLAGS = flags.FlagValues()
 flags.DEFINE_list("jobs", "ae_vs_pca,single_layer_small", f"Any of {', '.join(JOBS)}.", FLAGS)
 flags.DEFINE_integer("rounds", 3, "How often to run each side.", 1, flag_values=FLAGS)
 flags.DEFINE_bool("warm", True, "Whether to run jaxufl a second time, with its cache filled.", FLAGS)
+flags.DEFINE_string("release", None, "A checkout of another version, which is timed in place of the peer.", FLAGS)
 
 
 def gigabytes(usage: resource.struct_rusage) -> float:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def run(words: Sequence[str], cache: Path) -> tuple[str, float, float]:
-    """What `python -m *words` prints, its seconds, and its peak memory in GB."""
+def run(words: Sequence[str], cache: Path, checkout: str | None = None) -> tuple[str, float, float]:
+    """What `python -m *words` prints, its seconds, and its peak memory in GB. `checkout` is where it runs."""
     began, variables = time.perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
-    with subprocess.Popen([sys.executable, "-m", *words], stdout=subprocess.PIPE, text=True, env=variables) as process:
+    command = [sys.executable, "-m", *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables, cwd=checkout) as process:
         printed = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -52,10 +54,10 @@ def run(words: Sequence[str], cache: Path) -> tuple[str, float, float]:
     return printed, time.perf_counter() - began, gigabytes(usage)
 
 
-def measure(command: str, cache: Path) -> dict[str, float]:
+def measure(command: str, cache: Path, checkout: str | None) -> dict[str, float]:
     """Seconds, peak memory and the best test accuracy of one process."""
     with tempfile.TemporaryDirectory() as out:
-        printed, seconds, size = run([word.format(out=out) for word in command.split()], cache)
+        printed, seconds, size = run([word.format(out=out) for word in command.split()], cache, checkout)
         results = Path(out, "results.csv")
         accuracy = pd.read_csv(results)["test_accuracy"].max() if results.exists() else float(printed.split()[-1])
     return {"seconds": seconds, "GB": size, "accuracy": accuracy}
@@ -66,13 +68,17 @@ def main() -> None:
         raise ValueError(f"There is no job {unknown.pop()!r}.")
     for job in FLAGS.jobs:
         ours, theirs = JOBS[job]
-        sides = {"jaxufl, cold": ours} | ({"jaxufl, warm": ours} if FLAGS.warm else {}) | {"peer": theirs}
+        sides = {"jaxufl, cold": ours} | ({"jaxufl, warm": ours} if FLAGS.warm else {})
+        sides |= {"release": ours} if FLAGS.release else {"peer": theirs}
         runs = []
         for _ in range(FLAGS.rounds):
             with tempfile.TemporaryDirectory() as cache:
-                runs += [{job: side} | measure(command, Path(cache)) for side, command in sides.items()]
+                runs += [
+                    {job: side} | measure(command, Path(cache), FLAGS.release if side == "release" else None)
+                    for side, command in sides.items()
+                ]
         table = pd.DataFrame(runs).groupby(job, sort=False).median()
-        print(table.assign(speedup=table["seconds"]["peer"] / table["seconds"]).round(4), end="\n\n", flush=True)
+        print(table.assign(speedup=table["seconds"].iloc[-1] / table["seconds"]).round(4), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

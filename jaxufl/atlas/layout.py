@@ -7,15 +7,18 @@ from jaxufl.atlas.cells import find_cells
 from jaxufl.compute.blocks import mapped, sample_rows
 from jaxufl.probes.classifier import squared_distances
 
-_N_CELLS, _SAMPLE_ROWS, _NEAREST = 150, 5000, 4
-_ITERATIONS = 400
+_MOST_CELLS, _ROWS_A_CELL, _SAMPLE_ROWS, _NEAREST = 110, 6, 5000, 4
+_ITERATIONS = 350
 
 
 def lay_out(points: np.ndarray) -> np.ndarray:
     """(rows, 2). t-SNE on the rows themselves would take longer than most sweeps."""
-    centres = find_cells(points[sample_rows(len(points), _SAMPLE_ROWS)], _N_CELLS)[0]
+    centres = find_cells(points[sample_rows(len(points), _SAMPLE_ROWS)], min(_MOST_CELLS, len(points) // _ROWS_A_CELL))[
+        0
+    ]
     if points.shape[1] <= 2 or len(centres) <= 2 * _NEAREST:
-        return _along_main_axes(points - centres.mean(0), centres - centres.mean(0))
+        sample = points[sample_rows(len(points), _SAMPLE_ROWS)]
+        return _along_main_axes(points - sample.mean(0), sample - sample.mean(0))
     perplexity = min(12, len(centres) / 4)
     places = TSNE(perplexity=perplexity, max_iter=_ITERATIONS, method="exact", random_state=0).fit_transform(centres)
     spacing = np.median(np.sqrt(np.partition(squared_distances(places, places), 2)[:, 2]))

@@ -57,7 +57,9 @@ class LinearSVC(Probe):
         n_supports = n_rows * min(1.0, 0.15 + 2 * size.overlap)
         terms = size.n_fits * n_rows * n_supports * (20 + (60 if is_precomputed else size.width))
         pairs = 10 * size.n_fits * n_rows * size.n_classes**2  # Of scoring the validation rows.
-        kernels = 16 * n_rows**2 if is_precomputed else min(_CACHE_BYTES, 4 * n_rows * n_supports / size.n_classes)
+        kernels = (
+            16 * n_rows**2 if is_precomputed else min(_CACHE_BYTES, 4 * n_rows * n_supports / (size.n_classes or 1))
+        )
         return ProbeCost((terms + pairs) / _TERMS_A_SECOND, 16 * n_rows * size.width + kernels)
 
     def _pairwise(self, z: np.ndarray) -> np.ndarray:

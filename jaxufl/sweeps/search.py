@@ -19,9 +19,8 @@ Finished = Mapping[tuple[str, int], Row]
 # One method's candidates, in stages of ever larger K.
 Stages = Sequence[Sequence[Candidate]]
 
-_HEATS_SHARE = 0.4  # Of the budget.
+_HEATS_SHARE, _COSTLY_SHARE = 0.4, 1 / 60  # Of the budget.
 _FINALISTS, _FINAL_ERROR_RATIO = 4, 1.15
-_COSTLY_SECONDS = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +115,9 @@ class Race:
 
     def _is_not_worth_it(self, remaining: Stages, history: Sequence[Sequence[Row]]) -> bool:
         """Where labels are many, validation can tell that a costly stage would gain nothing."""
-        is_costly = bool(self.heats and remaining) and total_seconds(remaining[0], self.sizes) > _COSTLY_SECONDS
+        is_costly = (
+            bool(self.heats and remaining) and total_seconds(remaining[0], self.sizes) > _COSTLY_SHARE * self.budget
+        )
         return is_costly and choice.has_levelled_off(history)
 
     def _affordable(self, methods: Sequence[Stages], number: int, spent: Sequence[Candidate]) -> list[Stages]:

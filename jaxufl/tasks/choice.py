@@ -9,6 +9,7 @@ from jaxufl.tasks.base import Point, comparable_points, mean_of
 from jaxufl.tasks.rows import Row
 
 _HOPELESS_ERROR_RATIO = 1.5
+_LEAST_GAIN = 1.5  # In standard errors, for each doubling of K.
 
 
 def best_point(points: Sequence[Point]) -> Point:
@@ -69,11 +70,13 @@ def is_near(row: Row, every_row: Sequence[Row], error_ratio: float = _HOPELESS_E
 
 
 def has_levelled_off(history: Sequence[Sequence[Row]]) -> bool:
-    """Whether a further stage would gain under a standard error, since each gains about a third of the last."""
+    """Whether the last doublings of K gained so little that a further stage would gain under a standard error."""
     if len(history) < 2:
         return False
     before, last = map(_best, history[-2:])
-    return _validated([last]) - _validated([before]) < 3 * (last.val_stderr or 0)
+    return _validated([last]) - _validated([before]) < _LEAST_GAIN * math.log2(last.k / before.k) * (
+        last.val_stderr or 0
+    )
 
 
 def _best(rows: Sequence[Row]) -> Row:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import jaxufl
 from jaxufl.cli.cache import use_compilation_cache
 from jaxufl.cli.main import main
 
@@ -50,6 +51,14 @@ def test_from_a_table_to_predictions(frame, tmp_path, capsys):
     (frame[list("abcdef")] * 100).to_csv("huge.csv", index=False)
     main(["predict", "--model=run", "--data=huge.csv"])
     assert "range" in capsys.readouterr().err
+
+
+def test_predict_gives_the_models_answers_without_importing_scikit_learn(frame):
+    main(["sweep", "--data=train.csv", "--methods=kmeans", "--ks=8", "--classifier=rbf", "--repeats=1", "--out=run"])
+    program = "import sys, jaxufl.cli.main as cli; cli.main(); assert not {'sklearn', 'matplotlib'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", program, "predict", "--model=run", "--data=train.csv"], check=True)
+    written = pd.read_csv("predictions.csv", dtype=str)["prediction"].str.lstrip("'")
+    assert written.tolist() == jaxufl.load("run").predict(frame).tolist()
 
 
 def test_from_a_folder_of_images_to_predictions_by_file(digits, tmp_path):

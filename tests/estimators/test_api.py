@@ -174,6 +174,4 @@ def test_any_scorer_is_the_metric(run, tmp_path, metric):
 
 def test_the_default_plan_races_under_a_loss(run):
     frame, y, *_ = run
-    assert (
-        -0.45 < jaxufl.sweep(frame, y, metric="neg_log_loss", repeats=1, time_budget=3).summary["best"]["val_score"] < 0
-    )
+    assert -0.45 < jaxufl.sweep(frame, y, metric="neg_log_loss", repeats=1).summary["best"]["val_score"] < 0

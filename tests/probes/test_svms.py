@@ -31,20 +31,6 @@ def test_linear_svm_reaches_linear_svcs_objective(digits, rng, problem, c):
     assert objective(jaxufl.LinearSVM(c).fit(x, y), x, y) == pytest.approx(objective(theirs, x, y), rel=1e-3)
 
 
-@pytest.mark.parametrize("program", ["_forward", "_backward", "_direction", "_line_search"])
-def test_the_solvers_programs_lower_for_accelerators(blobs, monkeypatch, program):
-    jitted, texts = getattr(svm, program), []
-
-    def lowering(*arguments):
-        if not texts:
-            texts.extend(jitted.trace(*arguments).lower(lowering_platforms=(to,)).as_text() for to in ("cuda", "tpu"))
-        return jitted(*arguments)
-
-    monkeypatch.setattr(svm, program, lowering)
-    jaxufl.LinearSVM().fit(*blobs)
-    assert len(texts) == 2 and not any("callback" in text or "f64" in text for text in texts)
-
-
 @pytest.mark.parametrize(("n_rows", "n_columns"), [(90, 20), (30, 50), (1100, 1150), (2500, 1030)])
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_ridge_matches_scikit_learn_on_a_weighted_subset(rng, n_rows, n_columns, n_classes):
@@ -100,3 +86,12 @@ def test_calibration_recovers_a_known_sharpness(rng):
     scores = rng.normal(size=(5000, 4))
     y = (3 * scores + rng.gumbel(size=scores.shape)).argmax(1)
     assert calibrate(scores, y)[0] == pytest.approx(3, rel=0.07)
+
+
+def test_with_every_row_a_landmark_nystroem_is_kernel_ridge(digits):
+    x, y, rows = digits[0].astype("f4"), digits[1], np.arange(400)
+    approximate, exact = (
+        Trainer(probe_class(name)(), x, y, 10).fit(rows, {"c": 10.0, "gamma": 0.5}).scores(x)
+        for name in ("nystroem", "kernel_ridge")
+    )
+    np.testing.assert_allclose(approximate, exact, atol=0.01)

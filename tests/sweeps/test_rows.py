@@ -18,7 +18,7 @@ HEADER = "row,id,part,label,prediction,confidence,doubt,label_next,cluster,outli
 
 
 def surveyed(x, n_clusters=None):
-    return Surveyor(lambda rows: rows, x.shape[1], "shared", True, n_clusters).survey(x, np.arange(len(x)))
+    return Surveyor(x.shape[1], "shared", True, n_clusters).survey(x, x.__getitem__, np.arange(len(x)))
 
 
 def clumps(n_rows, seed=0):
@@ -113,7 +113,7 @@ def test_without_labels_it_finds_the_few_features_and_the_clusters(tmp_path):
 
 def test_without_labels_patch_features_win_on_images(digits):
     images = np.kron(digits[0][:300].reshape(-1, 8, 8), np.ones((2, 2)))
-    result = jaxufl.sweep(images, n_clusters=10, time_budget=3)
+    result = jaxufl.sweep(images, n_clusters=10)
     assert result.summary["best"]["method"] == "omp[patches]" and "keeps its nearest neighbours" in repr(result)
 
 

@@ -62,7 +62,7 @@ def test_an_ordinary_table_gets_no_signal_features():
 @pytest.mark.filterwarnings("ignore:The input is out of the training range")
 def test_the_default_plan_finds_a_shape_anywhere_and_draws_its_filters(tmp_path):
     (x, y), (x_test, y_test) = bursts(30), bursts(200, seed=1)
-    result = jaxufl.sweep(x, y, X_test=x_test, y_test=y_test, time_budget=3, out=tmp_path)
+    result = jaxufl.sweep(x, y, X_test=x_test, y_test=y_test, out=tmp_path)
     assert result.summary["best"]["method"].startswith("omp[signal") and result.summary["baselines"]["raw"] < 0.8
     assert jaxufl.load(tmp_path).score(x_test, y_test) == result.summary["best"]["test_score"] > 0.95
     assert np.load(tmp_path / "views.npz")["windows"].shape == (8, 15, 1) and (tmp_path / "filters.png").exists()

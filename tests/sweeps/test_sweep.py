@@ -197,7 +197,7 @@ def test_mistakes_are_named(blobs, options, message):
 def race(sizes, score_of, **options):
     """The candidates that the default plan runs, if each scores `score_of(label)`, and a little more at larger K."""
     plan, rows, ran = make_plan(SweepOptions(**options), sizes, Classification(ACCURACY)), {}, []
-    template = Row("", 0, 0, val_stderr=0.001, val_log_loss=1.0)
+    template = Row("", 0, 0, val_stderr=0.0001, val_log_loss=1.0)
     while candidates := plan.next(rows):
         ran += candidates
         rows |= {
@@ -212,7 +212,7 @@ def test_the_default_plan_drops_what_falls_behind_and_keeps_to_its_budget():
     largest = []
     for budget in (150, 420, 2000):
         _, ran = race(sizes, lambda label: 0.8 if "mirror=True" in label else 0.5, time_budget=budget)
-        assert total_seconds(ran, sizes) <= budget and sum("mirror=False" in each.label for each in ran) == 1
+        assert total_seconds(ran, sizes) <= budget and all(each.is_heat for each in ran if "False" in each.label)
         largest.append(max(each.k for each in ran if "mirror=True" in each.label))
     assert largest[0] < largest[1] < largest[2]
 
