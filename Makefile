@@ -12,7 +12,9 @@ COLAB_TESTS ?=
 run: $(VENV)/installed
 	$(BIN)/jaxufl sweep
 
+# Many tests start a process, and each would otherwise compile the package's source again.
 test: $(VENV)/installed-dev
+	$(BIN)/python -m compileall -q jaxufl
 	$(BIN)/pytest -q -n auto --maxprocesses=4
 
 # jaxufl is not installed here, but by the notebook's own install cell.

@@ -24,9 +24,13 @@ JOBS = {
     "ae_vs_pca_plain": ("experiments.ae_vs_pca --out={out}", f"{_PEERS}.ae_vs_pca plain"),
     "single_layer_small": (
         "experiments.single_layer --ks=400 --n_train=10000 --out={out}",
-        f"{_PEERS}.single_layer 400 10000",
+        f"{_PEERS}.single_layer 400 10000 cifar10",
     ),
-    "single_layer": ("experiments.single_layer --out={out}", f"{_PEERS}.single_layer 1600 50000"),
+    "single_layer": ("experiments.single_layer --out={out}", f"{_PEERS}.single_layer 1600 50000 cifar10"),
+    "single_layer_mnist": (
+        "experiments.single_layer --data=mnist --out={out}",
+        f"{_PEERS}.single_layer 1600 60000 mnist",
+    ),
     "stack_sweep": (f"{_STACK} 25 50 75 100 125", f"{_PEERS}.stack 25 50 75 100 125"),
     "stack": (f"{_STACK} 100", f"{_PEERS}.stack 100"),
 }

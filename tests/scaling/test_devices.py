@@ -1,4 +1,8 @@
+import jax
 import pandas as pd
+import pytest
+
+from jaxufl.cli.main import main
 
 FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
 
@@ -15,6 +19,18 @@ def test_four_devices_give_one_devices_scores(start, finish, digits_file, tmp_pa
     )
     pd.testing.assert_frame_equal(one, four, atol=0.012)
     assert '"n_devices": 4' in (tmp_path / "four/summary.json").read_text()
+
+
+@pytest.mark.skipif(jax.default_backend() == "cpu", reason="It needs an accelerator.")
+@pytest.mark.parametrize("flags", ["--methods=pca,dae,rbm,gmm,elm,fda_sae_nn", "--methods=kmeans,omp --patch=4"])
+def test_an_accelerator_gives_the_cpus_scores(start, finish, digits_file, tmp_path, flags):
+    sweep = ["sweep", f"--data={tmp_path / digits_file}", *flags.split(), "--ks=48", "--classifier=linear_svm"]
+    sweep += ["--repeats=1", "--precision=float32"]
+    on_cpu = start("-m", "jaxufl", *sweep, "--out=cpu")
+    main([*sweep, f"--out={tmp_path / 'accelerator'}"])
+    finish(on_cpu)
+    cpu, accelerator = (pd.read_csv(tmp_path / out / "results.csv")["val_score"] for out in ("cpu", "accelerator"))
+    pd.testing.assert_series_equal(cpu, accelerator, atol=0.012)
 
 
 SPY = """
