@@ -4,21 +4,30 @@ import inspect
 
 from absl import flags
 
+from jaxufl.cli import parsing
+
 
 def define_no_flags() -> flags.FlagValues:
     return flags.FlagValues()
 
 
-def report(_: flags.FlagValues, folder: str | None = None) -> None:
-    """Usage: jaxufl report DIR
+def define_report_flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    parsing.define_export_flag(values)
+    return values
+
+
+def report(values: flags.FlagValues, folder: str | None = None) -> None:
+    """Usage: jaxufl report DIR [--export=md,tex,pdf,svg]
 
     Draws DIR/report.html from the rows that the sweep has finished."""
     if folder is None:
         raise ValueError("Name the run's folder: jaxufl report DIR")
     from jaxufl.data.text import expanded
-    from jaxufl.sweeps.result import draw_report
+    from jaxufl.sweeps.result import draw_report, export_report
 
-    print(draw_report(expanded(folder)))
+    exported = export_report(expanded(folder), values.export) if values.export else []
+    print(draw_report(expanded(folder)), *exported, sep="\n")
 
 
 def methods(_: flags.FlagValues, name: str | None = None) -> None:

@@ -19,7 +19,7 @@ _COMMANDS = {
     "sweep": (sweep.define_flags, sweep.main, 0),
     "predict": (apply.define_predict_flags, apply.predict, 0),
     "transform": (apply.define_transform_flags, apply.transform, 0),
-    "report": (inspect.define_no_flags, inspect.report, 1),
+    "report": (inspect.define_report_flags, inspect.report, 1),
     "methods": (inspect.define_no_flags, inspect.methods, 1),
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from absl import flags
 
+from jaxufl.report import EXPORT_FORMATS
 from jaxufl.sweeps.names import parse_setting
 
 _MOST_KS = 10_000
@@ -29,6 +30,14 @@ def define_file_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("sheet", None, "The workbook's sheet to read.", values)
     define_list("skip_rows", None, "Which rows to skip, counted from 1: 2 is the second row, not two rows.", values)
     flags.DEFINE_bool("transpose", False, "The file has a column for each sample.", values)
+
+
+def define_export_flag(values: flags.FlagValues) -> None:
+    define_list("export", None, "Also write the tables as md or tex, and the figures as pdf or svg.", values)
+    is_known = set(EXPORT_FORMATS).issuperset
+    flags.register_validator(
+        "export", lambda given: is_known(given or ()), f"It takes {', '.join(EXPORT_FORMATS)}.", values
+    )
 
 
 def file_options(values: flags.FlagValues) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from absl import flags
 
-from jaxufl.cli import script
+from jaxufl.cli import parsing, script
 
 
 def define_flags(repeats: int = 1) -> flags.FlagValues:
@@ -14,6 +14,7 @@ def define_flags(repeats: int = 1) -> flags.FlagValues:
     flags.DEFINE_string("out", None, "The folder for results; a run in it goes on. By default a new one.", values)
     flags.DEFINE_integer("repeats", repeats, "How often to draw seeds and splits anew.", flag_values=values)
     flags.DEFINE_integer("seed", 0, "Seeds splits and learners.", flag_values=values)
+    parsing.define_export_flag(values)
     return values
 
 
@@ -29,7 +30,7 @@ def run(name: str, study: Callable[..., Any], values: flags.FlagValues, usage: s
         print(f"Writing to {out}", flush=True)
         with Progress() as progress:
             findings = study(repeats=values.repeats, seed=values.seed, out=out, observer=progress)
-        findings.save(out)
+        findings.save(out, values.export or ())
         print(f"\n{findings}\n\nTables and figures are in {out}")
 
     script.run(main, values, usage, sys.argv[1:])

@@ -34,6 +34,7 @@ _LISTS = {
     "methods": "See `jaxufl methods`, or give a name from a report. Without this and --ks, the sweep plans itself.",
     "ks": "Numbers of features: 10,20,50 or an inclusive 10:150:10.",
     "patch": "A patch's side or a window's length, or a list; makes the methods convolutional.",
+    "n_labeled": "How many training labels to use, validation included. A list draws the score against them.",
     "c": "The values of the SVM's C to choose among.",
     "classes": "The classes to keep.",
     "ignore_columns": "Columns to leave out.",
@@ -42,7 +43,6 @@ _LISTS = {
     "missing_values": "Cell values that mean 'missing'.",
 }
 _WHOLE_NUMBERS = {
-    "n_labeled": "How many training labels to use, validation included.",
     "repeats": "Fresh seeds and splits; by default 1, or 3 with few test rows.",
     "n_clusters": "For rows.csv; by default as many as classes or, without any, as the rows suggest.",
     "seed": "Seeds splits and learners.",
@@ -95,6 +95,7 @@ def main(values: flags.FlagValues) -> None:
         "methods": parsing.method_names(values.methods),
         "ks": parsing.whole_numbers(values.ks),
         "patch": parsing.whole_numbers(values.patch, "patch"),
+        "n_labeled": parsing.whole_numbers(values.n_labeled, "n_labeled"),
         "settings": parsing.settings(values.set),
         "c": parsing.numbers(values.c, "c"),
     }
@@ -127,6 +128,8 @@ def _sweep(values: flags.FlagValues, dataset: "Dataset", options: SweepOptions) 
         progress.say(f"Writing to {out}")
         result = job.execute(progress)
     progress.console.print(terminal.results_table(result.table, result.summary))
+    if result.summary["by_labels"]:
+        progress.console.print(terminal.labels_table(result.summary))
     model = f"{out / MODEL}  {terminal.rows_in_model(result.summary)}".rstrip()
     late_notes = [note for note in result.summary["notes"] if note not in job.notes]
     files = f"Report: {out / PAGE}", f"Rows:   {out / ROWS}", f"Model:  {model}"

@@ -58,7 +58,7 @@ class Elsewhere(Protocol):
 
     def takes(self, work: Work) -> bool: ...
 
-    def submit(self, work: Work) -> Future[list[Outcome]]: ...
+    def submit(self, work: Work, task: Task) -> Future[list[Outcome]]: ...
 
 
 class _Job(NamedTuple):
@@ -81,7 +81,7 @@ def evaluate(
     for work in works:
         for part in _batches(work) if elsewhere else [work]:
             if elsewhere and elsewhere.takes(part):
-                sent[elsewhere.submit(part)] = part
+                sent[elsewhere.submit(part, task)] = part
             else:
                 waiting += _fitting_jobs(part, task)
     most_bytes = min(_OVERLAPPING_BYTES, memory.limit() / 2) if overlap else 0
@@ -148,7 +148,7 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
     trial, steps, wanted = work.trial.seen_by(family[0].step), [each.step for each in family], set(work.candidates)
     trial = trial.in_heat() if family[0].is_heat else trial
     root = _root(trial, family[0])
-    folds = _folds(trial, family[0].is_heat) if any(step.reads_labels for step in steps) else [None]
+    folds = _folds(trial, root.sample, family[0].is_heat) if any(step.reads_labels for step in steps) else [None]
     for candidate in family:
         if (earlier := work.fitted_before(candidate)) is not None:
             work.graph.adopt(candidate.step, earlier, root)
@@ -174,14 +174,14 @@ def _fit(work: Work, task: Task, family: Sequence[Candidate]) -> list[Outcome | 
 def _root(trial: Trial, candidate: Candidate) -> Node:
     learn = trial.x_learn if candidate.learns_from_all else trial.x_labeled
     parts = {"learn": learn, "labeled": trial.x_labeled, "test": trial.x_test}
-    return Node.root((candidate.learns_from_all, trial.image_size), parts, candidate.is_heat)
+    return Node.root((candidate.learns_from_all, trial.image_size), parts, (candidate.is_heat, len(trial.x_labeled)))
 
 
-def _folds(trial: Trial, is_heat: bool) -> Sequence[Fold | None]:
+def _folds(trial: Trial, sample: Hashable, is_heat: bool) -> Sequence[Fold | None]:
     """Each validation fold's training rows and then, unless it is a heat, all the labelled rows."""
     y, n_classes = trial.y_labeled, len(trial.dataset.classes)
     subsets = [train for train, _ in trial.split.folds] + [np.arange(len(y))] * (not is_heat)
-    return [Fold((index, is_heat), rows, as_targets(y[rows], n_classes)) for index, rows in enumerate(subsets)]
+    return [Fold((index, sample), rows, as_targets(y[rows], n_classes)) for index, rows in enumerate(subsets)]
 
 
 def _score(

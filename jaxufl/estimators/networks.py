@@ -39,6 +39,7 @@ class Autoencoder(Learner):
         sparsity_memory: how much of the mean activation carries over from earlier batches.
         contraction: the weight of |dh/dx|^2.
         weight_decay: the weight of |W|^2 / 2.
+        top_k: keeps only this many of a row's units, the most driven, and sets the others to 0.
         init_gain: weights start uniform on +-init_gain * sqrt(6 / (d + K)).
         random_bias: whether biases start like the weights, and not at zero.
         center: whether the encoder trains on x - mean. Otherwise what all rows share saturates the units.
@@ -83,6 +84,7 @@ class Autoencoder(Learner):
         sparsity_memory: float = 0.0,
         contraction: float | None = None,
         weight_decay: float | None = None,
+        top_k: int | None = None,
         init_gain: float = 1.0,
         random_bias: bool = False,
         center: bool = True,
@@ -120,6 +122,7 @@ class StackedAutoencoder(Learner):
         sparsity_memory: how much of the mean activation carries over from earlier batches.
         contraction: the weight of |dh/dx|^2.
         weight_decay: the weight of |W|^2 / 2.
+        top_k: keeps only this many of a row's units, the most driven, and sets the others to 0.
         init_gain: weights start uniform on +-init_gain * sqrt(6 / (d + K)).
         random_bias: whether biases start like the weights, and not at zero.
         center: whether the encoder trains on x - mean. Otherwise what all rows share saturates the units.
@@ -166,6 +169,7 @@ class StackedAutoencoder(Learner):
         sparsity_memory: float = 0.0,
         contraction: float | None = None,
         weight_decay: float | None = None,
+        top_k: int | None = None,
         init_gain: float = 1.0,
         random_bias: bool = False,
         center: bool = True,

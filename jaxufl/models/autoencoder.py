@@ -1,4 +1,4 @@
-"""The autoencoder with one hidden layer: plain, denoising, sparse or contractive."""
+"""The autoencoder with one hidden layer: plain, denoising, sparse, k-sparse or contractive."""
 
 import dataclasses
 import functools
@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxufl.compute import noise
-from jaxufl.compute.blocks import Rows
-from jaxufl.compute.precision import product
-from jaxufl.models.base import Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
+from jaxufl.compute.blocks import Rows, sample_rows
+from jaxufl.compute.precision import product, rounding
+from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
 from jaxufl.models.sparsity import sparsity_penalty
+from jaxufl.models.top_k import is_among_top, is_best_row, reviving_bias
 from jaxufl.models.training import Trained
 
 Activation = Literal["sigmoid", "tanh", "relu", "softplus", "gelu", "linear"]
@@ -25,6 +26,7 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "gelu": nn.gelu,
     "linear": lambda x: x,
 }
+_REVIVING_ROWS = 2048
 
 
 class Network(nn.Module):
@@ -89,6 +91,7 @@ class Autoencoder(Trained):
         noise: "masking" zeroes each input with probability `noise_level`; "gaussian" adds noise of that
             standard deviation.
         sparsity_memory: how much of the mean activation carries over from earlier batches.
+        top_k: keeps only this many of a row's units, the most driven, and sets the others to 0.
         init_gain: weights start uniform on +-init_gain * sqrt(6 / (d + K)).
         random_bias: whether biases start like the weights, and not at zero.
         center: trains the encoder on x - mean, so masking sets an input to its mean, and starts the decoder
@@ -108,6 +111,7 @@ class Autoencoder(Trained):
     sparsity_memory: NonNegative = 0.0
     contraction: NonNegative | None = None
     weight_decay: NonNegative | None = None
+    top_k: Count | None = static(None)
     init_gain: NonNegative = 1.0
     random_bias: bool = static(False)
     center: bool = static(True)
@@ -165,6 +169,8 @@ class Autoencoder(Trained):
         """The loss on a batch, and the running mean activation after it. The encoder is given x - origin."""
         drive = self._apply(params, x=self._corrupt(key, x - origin))
         hidden, slope = jax.jvp(ACTIVATIONS[self.activation], (drive,), (jnp.ones_like(drive),))
+        if self.top_k is not None:
+            hidden *= is_among_top(drive, mask, self.top_k) | is_best_row(drive)
         loss = self._error(self._apply(params, hidden=hidden * mask[None]), x)
         norms = jnp.square(params["weights"]).sum(1) * mask
         if self.sparsity is not None:
@@ -188,6 +194,10 @@ class Autoencoder(Trained):
             params["decoder_bias"] += safe_logit(origin[0]) if self.output == "sigmoid" else origin[0]
         loss = functools.partial(self.batch_loss, mask=mask, origin=origin)
         params, losses = self.descend(train_key, loss, params, jnp.zeros_like(mask), data)
+        if self.top_k is not None:
+            with rounding(False):
+                drive = self._apply(params, x=data[sample_rows(len(data), _REVIVING_ROWS)] - origin)
+            params = params | {"bias": params["bias"] + reviving_bias(drive, mask, self.top_k)}
         return Fit(moved(params, -origin), losses)
 
     def origin(self, x: jax.Array) -> jax.Array:
@@ -196,7 +206,9 @@ class Autoencoder(Trained):
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         x = x - params["origin"] if "origin" in params else x
-        return ACTIVATIONS[self.activation](self._apply(params, x=x)) * mask[None]
+        drive = self._apply(params, x=x)
+        is_on = mask[None] if self.top_k is None else is_among_top(drive, mask, self.top_k)
+        return ACTIVATIONS[self.activation](drive) * is_on
 
     def decode(self, params: Params, hidden: jax.Array) -> jax.Array:
         drive = self._apply(params, hidden=hidden)

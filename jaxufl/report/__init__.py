@@ -1,6 +1,7 @@
 """Figures, the HTML page and the terminal's summary, drawn from plain tables and arrays."""
 
 PAGE = "report.html"
+EXPORTS, EXPORT_FORMATS = "exports", ("md", "tex", "pdf", "svg")
 FIGURE_FILES = (
     "accuracy.png",
     "columns.png",
@@ -9,6 +10,7 @@ FIGURE_FILES = (
     "filters.png",
     "heats.png",
     "inputs.png",
+    "labels.png",
     "loadings.png",
     "neighbors.png",
     "objective.png",

@@ -1,7 +1,7 @@
 """One self-contained HTML page about a sweep, and its figures as files."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxufl.data.writing import write_bytes
-from jaxufl.report import PAGE, figures, series
+from jaxufl.report import PAGE, exports, figures, series, tables
 from jaxufl.report.exhibits import exhibited
 from jaxufl.report.plots import result_curves
 from jaxufl.report.sentences import answer, is_share, metric_name, rows_in_model, usage
@@ -36,6 +36,8 @@ def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], vie
         metric=metric_name(summary),
         images=images,
         results=readable(table, summary),
+        by_labels=tables.by_labels(summary),
+        differences=tables.differences(summary),
         text_headings=TEXT_HEADINGS,
         usage=usage(summary),
         **exhibited(views, summary.get("task") == "regression"),
@@ -47,6 +49,19 @@ def write_report(out: Path, table: pd.DataFrame, summary: Mapping[str, Any], vie
     return write_bytes(page.encode("utf-8", errors="replace"), out / PAGE)
 
 
+def export(
+    out: Path, table: pd.DataFrame, summary: Mapping[str, Any], views: Mapping[str, np.ndarray], formats: Sequence[str]
+) -> list[Path]:
+    """Writes the report's tables as "md" or "tex", and its figures as "pdf" or "svg", into `out`."""
+    cells = {
+        "results": readable(table, summary),
+        "labels": tables.by_labels(summary),
+        "differences": tables.differences(summary),
+    }
+    cells = {name: each.reset_index(drop=True) for name, each in cells.items() if not each.empty}
+    return exports.write(out, cells, dict([*_plots(table, summary), *_pictures(summary, views)]), formats)
+
+
 def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[str, Figure]]:
     filled = table.dropna(axis="columns", how="all")
     if "test_score" in filled:
@@ -55,9 +70,17 @@ def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[st
         yield "time", figures.score_against_time(in_every_repeat(table), y="test_score", **labels)
     elif "val_score" in filled:
         yield "neighbors", result_curves(table, summary)
+    if summary.get("by_labels"):
+        points, label = pd.DataFrame(summary["by_labels"]), f"Test {metric_name(summary)}"
+        yield (
+            "labels",
+            figures.curves(
+                points, x="n_labeled", y="test_score", xlabel="Labels", ylabel=label, percent=is_share(summary)
+            ),
+        )
     if summary.get("heats"):
         heats, label = pd.DataFrame(summary["heats"]).sort_values("method"), f"Validation {metric_name(summary)}"
-        yield "heats", figures.curves(heats.assign(repeat=0), y="val_score", ylabel=label, percent=is_share(summary))
+        yield "heats", figures.curves(heats, y="val_score", ylabel=label, percent=is_share(summary))
     if "objective" in filled and "test_score" not in filled:
         yield "objective", figures.curves(in_every_repeat(table), y="objective")
 

@@ -8,10 +8,10 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from jaxufl.report.sentences import answer, rows_in_model
-from jaxufl.report.tables import TEXT_HEADINGS, readable
+from jaxufl.report.sentences import answer, metric_name, rows_in_model
+from jaxufl.report.tables import TEXT_HEADINGS, by_labels, readable
 
-__all__ = ["answer", "results_table", "rows_in_model"]
+__all__ = ["answer", "labels_table", "results_table", "rows_in_model"]
 
 
 def results_table(table: pd.DataFrame, summary: Mapping[str, Any]) -> Table:
@@ -20,7 +20,15 @@ def results_table(table: pd.DataFrame, summary: Mapping[str, Any]) -> Table:
     scores = list(cells.filter(regex="^(Validation|Test)")) or ["Objective", "Objective kind"]
     cells = cells.filter(["Method", "K", *scores, "Seconds", "Status"])
 
-    caption = "* chosen" if cells.index.any() else None
+    return _view(cells, "* chosen" if cells.index.any() else None)
+
+
+def labels_table(summary: Mapping[str, Any]) -> Table:
+    cells = by_labels(summary)
+    return _view(cells.set_axis([False] * len(cells)), f"Test {metric_name(summary)}")
+
+
+def _view(cells: pd.DataFrame, caption: str | None) -> Table:
     view = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, caption=caption)
     view.add_column(width=1, no_wrap=True)
     for heading in cells:

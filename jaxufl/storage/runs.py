@@ -35,6 +35,7 @@ class State:
         upgraded_from: the format of an older run that this one computes again, and that is kept in a sub-folder.
         earlier_labels: the sub-folder that keeps the run on these rows with fewer labels, if there was one.
         stops: for each repeat that the clock stopped, by its number, the budget that it had.
+        fewer_labels: the listed rows of the same sweep with fewer labels, by their number.
     """
 
     identity: dict[str, Any]
@@ -46,6 +47,7 @@ class State:
     upgraded_from: int | None = None
     earlier_labels: str | None = None
     stops: dict[str, float] = dataclasses.field(default_factory=dict)
+    fewer_labels: dict[str, list[dict[str, Any]]] = dataclasses.field(default_factory=dict)
 
     @property
     def listed_rows(self) -> list[Row]:
@@ -54,7 +56,16 @@ class State:
 
     @property
     def table(self) -> pd.DataFrame:
-        return to_table(self.listed_rows)
+        """results.csv."""
+        tables = [to_table(rows).assign(n_labeled=count) for count, rows in self.rows_by_labels.items()]
+        return pd.concat(tables, ignore_index=True).astype({"n_labeled": "Int64"})
+
+    @property
+    def rows_by_labels(self) -> dict[Any, list[Row]]:
+        """The listed rows for each number of labels, this run's own last."""
+        fewer = {int(count): [Row(**row) for row in rows] for count, rows in self.fewer_labels.items()}
+        own = self.context.get("data", {}).get("n_labeled")
+        return {count: fewer[count] for count in sorted(fewer) if count < own} | {own: self.listed_rows}
 
     @property
     def n_repeats(self) -> int:
@@ -161,6 +172,10 @@ class Store:
 
     def add(self, row: Row) -> None:
         self.state.rows[row.key] = row
+        self._write()
+
+    def add_fewer_labels(self, n_labeled: int, rows: list[Row]) -> None:
+        self.state.fewer_labels[str(n_labeled)] = list(map(vars, rows))
         self._write()
 
     def set_stop(self, repeat: int, budget: float | None) -> None:

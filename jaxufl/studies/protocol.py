@@ -37,13 +37,20 @@ class Findings:
     tables: Mapping[str, pd.DataFrame]
     figures: Mapping[str, "Figure"]
 
-    def save(self, out: Path) -> None:
+    def save(self, out: Path, formats: Sequence[str] = ()) -> None:
+        """Writes CSV and PNG files and, under `exports`, any of the formats "md", "tex", "pdf" and "svg"."""
+        from jaxufl.report import EXPORTS, exports
         from jaxufl.report.figures import save
 
         for name, table in self.tables.items():
             write_csv(table.reset_index(), out / f"{name}.csv")
         for name, figure in self.figures.items():
             save(figure, out / f"{name}.png")
+        if formats:
+            cells = {name: table.reset_index().astype(object) for name, table in self.tables.items()}
+            exports.write(
+                out / EXPORTS, {name: each.map(str, "ignore") for name, each in cells.items()}, self.figures, formats
+            )
 
     def __repr__(self) -> str:
         return "\n\n".join(f"{name}\n{table.to_string(na_rep='')}" for name, table in self.tables.items())

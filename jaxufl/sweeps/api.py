@@ -36,7 +36,7 @@ def sweep(
     classifier: Any = None,
     c: float | Iterable[float] | None = None,
     metric: str | Callable[..., float] | None = None,
-    n_labeled: int | None = None,
+    n_labeled: int | Iterable[int] | None = None,
     repeats: int | None = None,
     seed: int = 0,
     test_fraction: float = 0.3,
@@ -88,7 +88,8 @@ def sweep(
         c: the values of the classifier's C to choose among.
         metric: "accuracy", "balanced_accuracy", "f1_macro", or any scikit-learn scorer or its name. By default it is
             accuracy, or balanced accuracy where the classes are uneven, or "r2" in a regression.
-        n_labeled: how many training labels to use, those for validation included.
+        n_labeled: how many training labels to use, those for validation included. A list draws the score against the
+            number of labels; the model is then that of the largest.
         repeats: how often to draw seeds and splits anew; by default 1, or 3 with few test rows.
         seed: seeds the splits and the learners.
         test_fraction: the share to hold out where there are no test rows.

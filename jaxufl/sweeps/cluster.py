@@ -50,8 +50,10 @@ class _Data(distributed.WorkerPlugin):
 
     def repeat(self, split: Split, repeat: int, seed: int) -> tuple[Trial, Graph]:
         with self._mutex:
-            if self._last is None or self._last[0].repeat != repeat:
-                self._last = Trial(self.dataset, split, repeat, seed), Graph(seed)
+            trial, graph = self._last or (None, None)
+            if trial is None or (trial.repeat, len(trial.split.labeled)) != (repeat, len(split.labeled)):
+                trial = Trial(self.dataset, split, repeat, seed)
+            self._last = trial, graph if graph and graph.seed == seed else Graph(seed)
             return self._last
 
 
@@ -61,25 +63,24 @@ class Cluster:
 
     client: distributed.Client
     name: str
-    task: Task
     precision: Precision
 
     def takes(self, work: Work) -> bool:
         """Not a pretrained network, which reads the images' files, nor a class that a worker cannot import."""
         return not any(networks(each.step) or not _is_importable(each.step) for each in work.among)
 
-    def submit(self, work: Work) -> Future[list[Outcome]]:
+    def submit(self, work: Work, task: Task) -> Future[list[Outcome]]:
         trial = work.trial
         candidates = [
             [dataclasses.replace(each, transformers=()) for each in part] for part in (work.candidates, work.among)
         ]
         # Dask would take the steps apart to look for its futures among them, so they travel as bytes.
-        order = cloudpickle.dumps(((trial.split, trial.repeat, trial.seed), candidates, self.task, self.precision))
+        order = cloudpickle.dumps(((trial.split, trial.repeat, trial.seed), candidates, task, self.precision))
         return self.client.get_executor(pure=False).submit(_carry_out, self.name, order)
 
 
 @contextlib.contextmanager
-def joined(scheduler: Any, dataset: Dataset, task: Task, precision: Precision) -> Iterator[Cluster]:
+def joined(scheduler: Any, dataset: Dataset, precision: Precision) -> Iterator[Cluster]:
     """`scheduler` is an address, or a client, which is left open."""
     with contextlib.ExitStack() as stack:
         client, name = scheduler, f"jaxufl-{uuid.uuid4().hex}"
@@ -90,7 +91,7 @@ def joined(scheduler: Any, dataset: Dataset, task: Task, precision: Precision) -
         stack.callback(lambda: client.status == "running" and client.unregister_worker_plugin(name))
         client.register_plugin(_Data(dataclasses.replace(dataset, pictures=None)), name)
         try:
-            yield Cluster(client, name, task, precision)
+            yield Cluster(client, name, precision)
         except (distributed.KilledWorker, distributed.CancelledError) as error:
             cause = "its workers kept dying" if isinstance(error, distributed.KilledWorker) else "its scheduler is gone"
             raise OSError(f"The cluster cannot go on: {cause}. Run it again with the same --out.") from error

@@ -26,6 +26,7 @@ from jaxufl.sweeps.result import SweepResult, draw_report
 from jaxufl.sweeps.run import Run
 from jaxufl.sweeps.summary import summarise
 from jaxufl.sweeps.views import make_views
+from jaxufl.tasks.differences import METRICS, paired_differences
 from jaxufl.tasks.trial import Trial
 
 _BLOCK_VALUES = 1 << 22
@@ -47,6 +48,7 @@ def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
     if n_blank := rows["cluster"].isna().sum():
         notes.append(f"{ROWS} has no answers for {n_blank:,} rows that the network had no time for: use predict.")
     summary |= {**conclusion.summary, "notes": notes, "model_holds": _held_rows(best)}
+    summary["differences"] = _differences(run, trial, key, predictions)
     summary["n_clusters"] = int(best.atlas.clusters.max()) + 1
     result = SweepResult(run.state.table, summary, best, rows)
     if (out := run.store.out) is not None:
@@ -72,6 +74,20 @@ def _features_of(trial: Trial, model: Pipeline, kept: Sequence[Rows], rows: np.n
         for some in (at[each] for each in blocks((len(at), features.shape[1]), _BLOCK_VALUES)):
             features[some] = known[place[rows[some]]]
     return features
+
+
+def _differences(run: Run, trial: Trial, winner: tuple[str, int], predictions: Any) -> list[dict[str, Any]]:
+    """Each other method, at its own best K, against the winner."""
+    points = [point[0].key[:2] for point in run.task.choose_for_each_method(run.state.listed_rows)]
+    others = [point for point in points if point[0] != winner[0]]
+    if not others or predictions is None or not len(predictions) or run.task.metric_name not in METRICS:
+        return []
+    theirs: list[Any] = [run.predictions(*each)[0] for each in others]
+    found = paired_differences(run.task.metric_name, trial.y_test, trial.test_units, predictions, theirs)
+    return [
+        {"method": method, "k": k, "difference": difference, "interval": interval}
+        for (method, k), (difference, interval) in zip(others, found, strict=True)
+    ]
 
 
 def _held_rows(pipeline: Pipeline) -> str | None:

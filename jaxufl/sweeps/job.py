@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import importlib.metadata
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from jaxufl.data.copies import Copies, find_copies
 from jaxufl.data.wild_values import wild_value_notes
 from jaxufl.engine import costs
 from jaxufl.engine.evaluate import Elsewhere
+from jaxufl.engine.graph import Graph
 from jaxufl.steps.frozen import Unavailable, caching_features
 from jaxufl.storage.features import StoredFeatures
 from jaxufl.storage.folder import SUMMARY, check_folder, locked
@@ -45,6 +47,12 @@ class Sweep:
     def __init__(
         self, dataset: data.Dataset, options: SweepOptions, out: Path | None, command: str | None = None
     ) -> None:
+        *fewer, self._n_labeled = sorted(set(options.label_counts))
+        self._with_fewer_labels = [
+            Sweep(dataset, dataclasses.replace(options, n_labeled=count), out and out / f"labels_{count}")
+            for count in fewer
+        ]
+        options = dataclasses.replace(options, n_labeled=self._n_labeled)
         self.dataset, self.options, self.out, self.command = dataset, options, out, command
         self._copies = Copies(np.arange(len(dataset.x))) if options.split == "rows" else find_copies(dataset)
         self.first = self._trial(0)
@@ -65,26 +73,35 @@ class Sweep:
             features,
             using_precision(self.options.precision),
         ):
-            if self.out is not None:
-                self._plan()  # Another sweep may have written to the folder since.
-            observer.planned(self.plan, self.repeats, self.notes)
-            self._fetch_networks(observer)
-            self.run.store.begin()
-            self._write_summary(complete=False)
-            self.run.complete(
-                lambda repeat: self._trial(repeat) if repeat else self.first, self.repeats, observer, cluster
-            )
-            if not self.task.choose(self.run.state.listed_rows):
-                self._write_summary(complete=True)
-            self.run.check_some_row_succeeded()
+            # Sweeps with different numbers of labels share each repeat's graph, and so its features.
+            graph_for = functools.cache(Graph) if self._with_fewer_labels else Graph
+            self._complete(observer, cluster, graph_for)
+            for sweep in self._with_fewer_labels:
+                with locked(sweep.out):
+                    sweep._complete(observer, cluster, graph_for)
+                self.run.store.add_fewer_labels(sweep._n_labeled, sweep.run.state.listed_rows)
             return conclude(self.run, self.first, self.options.n_clusters)
+
+    def _complete(self, observer: Observer, cluster: Elsewhere | None, graph_for: Callable[[int], Graph]) -> None:
+        if self.out is not None:
+            self._plan()  # Another sweep may have written to the folder since.
+        observer.planned(self.plan, self.repeats, self.notes)
+        self._fetch_networks(observer)
+        self.run.store.begin()
+        self._write_summary(complete=False)
+        self.run.complete(
+            lambda repeat: self._trial(repeat) if repeat else self.first, self.repeats, observer, cluster, graph_for
+        )
+        if not self.task.choose(self.run.state.listed_rows):
+            self._write_summary(complete=True)
+        self.run.check_some_row_succeeded()
 
     def _cluster(self) -> contextlib.AbstractContextManager[Elsewhere | None]:
         if self.options.scheduler is None:
             return contextlib.nullcontext()
         from jaxufl.sweeps.cluster import joined  # Dask is an extra.
 
-        return joined(self.options.scheduler, self.dataset, self.task, self.options.precision)
+        return joined(self.options.scheduler, self.dataset, self.options.precision)
 
     def _fetch_networks(self, observer: Observer) -> None:
         """Where the plan is the sweep's own, it goes on without a network that it cannot get."""
@@ -145,7 +162,7 @@ class Sweep:
             self.dataset,
             seed=seed,
             test_fraction=options.test_fraction,
-            n_labeled=options.n_labeled,
+            n_labeled=self._n_labeled,
             blocks={"blocks": True, "rows": False}.get(options.split),
             copies=self._copies,
         )

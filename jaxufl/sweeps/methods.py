@@ -69,6 +69,10 @@ METHODS = {
         "denoising autoencoder: a network that learns to restore damaged rows", (Autoencoder(noise="masking"),)
     ),
     "sparse_ae": Method("sparse autoencoder", (Autoencoder(sparsity=0.3, weight_decay=1e-4),), _SPARSE),
+    "topk_ae": Method(
+        "k-sparse autoencoder: only the strongest few units are on in a row",
+        (Autoencoder(activation="linear", top_k=8),),
+    ),
     "contractive_ae": Method("contractive autoencoder", (Autoencoder(contraction=0.1),)),
     "sae": Method("stacked autoencoder", (StackedAutoencoder(),)),
     "sae_nn": Method("stacked autoencoder, fine-tuned", (StackedAutoencoder(fine_tune="softmax"),)),

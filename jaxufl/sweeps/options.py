@@ -24,7 +24,7 @@ class SweepOptions:
     classifier: Any = None
     c: Sequence[float] | None = None
     metric: str | Callable | None = None
-    n_labeled: int | None = None
+    n_labeled: int | Sequence[int] | None = None
     repeats: int | None = None
     seed: int = 0
     test_fraction: float = 0.3
@@ -44,6 +44,8 @@ class SweepOptions:
                 object.__setattr__(self, name, list(value) if is_many else [value])
             if value is not None and not len(getattr(self, name)):
                 raise ValueError(f"{name} is empty.")
+        if isinstance(self.n_labeled, Iterable):
+            object.__setattr__(self, "n_labeled", list(self.n_labeled) or [0])
         for name, allowed in {"split": SPLITS, "precision": PRECISIONS}.items():
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
@@ -52,7 +54,7 @@ class SweepOptions:
         if not (self.scheduler is None or is_address or hasattr(self.scheduler, "get_executor")):
             raise ValueError(f"scheduler takes a Dask scheduler's address, or a client, not {self.scheduler!r}.")
         self._check_classifier()
-        counts = {"ks": self.ks or [], "n_labeled": [self.n_labeled], "repeats": [self.repeats]}
+        counts = {"ks": self.ks or [], "n_labeled": self.label_counts, "repeats": [self.repeats]}
         counts["n_clusters"] = [self.n_clusters]
         for name, values in counts.items():
             if not all(value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values):
@@ -71,6 +73,11 @@ class SweepOptions:
             raise ValueError(f"classifier must be {', '.join(NAMES)} or a scikit-learn estimator, not {given!r}.")
         if is_estimator and self.c and "C" not in given.get_params():
             raise ValueError(f"c was given, but {type(given).__name__} has no parameter C.")
+
+    @property
+    def label_counts(self) -> list[Any]:
+        """`n_labeled` as a list, in which None stands for all."""
+        return list(self.n_labeled) if isinstance(self.n_labeled, Sequence) else [self.n_labeled]
 
     @property
     def memory_bytes(self) -> int | None:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import html
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 from jaxufl.data.text import expanded
 from jaxufl.data.writing import inert
 from jaxufl.estimators.pipeline import Pipeline
+from jaxufl.report import EXPORTS
 from jaxufl.report.sentences import answer
 from jaxufl.storage.folder import ROWS, VIEWS, reading_run_file
 from jaxufl.storage.models import load
@@ -92,6 +94,16 @@ def draw_report(out: Path) -> Path:
     """Writes report.html and its figures from whatever the folder holds, finished or not."""
     from jaxufl.report.page import write_report
 
+    return write_report(out, *_contents(out))
+
+
+def export_report(out: Path, formats: Sequence[str]) -> list[Path]:
+    from jaxufl.report.page import export
+
+    return export(out / EXPORTS, *_contents(out), formats)
+
+
+def _contents(out: Path) -> tuple[pd.DataFrame, dict[str, Any], dict[str, np.ndarray]]:
     state, views = read_state(out), {}
     if not state.context:
         raise ValueError(f"{out} holds a study, whose script draws its own figures.")
@@ -99,4 +111,4 @@ def draw_report(out: Path) -> Path:
     if summary is not None and (out / VIEWS).exists():
         with reading_run_file(out / VIEWS), np.load(out / VIEWS) as archive:
             views = dict(archive)
-    return write_report(out, state.table, summary or summarise(state, complete=False), views)
+    return state.table, summary or summarise(state, complete=False), views

@@ -70,11 +70,16 @@ class Run:
         state.listed = list(dict.fromkeys([*state.listed, *(each.label for each in plan.candidates)]))
 
     def complete(
-        self, trial_of: Callable[[int], Trial], repeats: int, observer: Observer, elsewhere: Elsewhere | None = None
+        self,
+        trial_of: Callable[[int], Trial],
+        repeats: int,
+        observer: Observer,
+        elsewhere: Elsewhere | None = None,
+        graph_for: Callable[[int], Graph] = Graph,
     ) -> None:
         """Runs what is missing. Repeats run side by side if there are devices to deal among them.
 
-        The store must have begun.
+        The store must have begun. `graph_for` gives a seed's graph.
         """
         groups = devices.dealt(repeats if self.plan.overlap else 1)
         with ONE_BLAS_THREAD, QUIET_SOLVERS, shared_executor() as executor:
@@ -84,7 +89,7 @@ class Run:
                     repeat: Clock(self.plan.search.budget, has_result=self._has_result(repeat)) for repeat in trials
                 }
                 works = [
-                    Work(each, Graph(each.seed), (), (), on, is_late=clocks[each.repeat].is_late)
+                    Work(each, graph_for(each.seed), (), (), on, is_late=clocks[each.repeat].is_late)
                     for each, on in zip(trials.values(), groups, strict=False)
                 ]
                 while works := [work for work in map(self._next_round, works) if self._goes_on(work)]:

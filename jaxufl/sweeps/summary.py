@@ -26,11 +26,22 @@ def summarise(state: State, complete: bool) -> dict[str, Any]:
         "repeats": len({row.repeat for row in rows}),
         "methods": {label: state.methods[label] for label in state.listed},
         "test": None,
+        "by_labels": _by_labels(state),
         "ran": list(dict.fromkeys(row.method for row in rows)),
         "heats": heats.describe(list(state.rows.values())),
         "stopped_by_clock": bool(state.stops),
         "notes": [*context["notes"], *[_STOPPED] * bool(state.stops)],
     }
+
+
+def _by_labels(state: State) -> list[dict[str, Any]]:
+    """Where several numbers of labels were swept, each method's test score at each, at the K that validation chose."""
+    task = TASKS[state.context["task"]]
+    return [
+        {"n_labeled": count, "method": point[0].method, "k": point[0].k, "test_score": mean_of(point, "test_score")}
+        for count, rows in (state.rows_by_labels if state.fewer_labels else {}).items()
+        for point in task.choose_for_each_method(rows)
+    ]
 
 
 def _raw_scores(rows: Sequence[Row]) -> dict[str, Any]:

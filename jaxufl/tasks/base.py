@@ -138,6 +138,10 @@ class Task:
         points = comparable_points(rows)
         return cls.best_point(points) if points else []
 
+    @classmethod
+    def choose_for_each_method(cls, rows: Sequence[Row]) -> list[Point]:
+        return list(map(cls.best_point, grouped(comparable_points(rows), lambda point: point[0].method)))
+
 
 def comparable_points(rows: Sequence[Row]) -> list[Point]:
     """Rows by method and K, keeping the points that never failed and were run in the most repeats."""

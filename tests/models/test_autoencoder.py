@@ -114,3 +114,13 @@ def test_any_optax_optimizer_trains_and_the_model_saves(blobs, optimizer, tmp_pa
 def test_bad_settings_are_named(blobs, settings, message):
     with pytest.raises(ValueError, match=message):
         jaxufl.Autoencoder(2, **settings).fit(blobs[0])
+
+
+@pytest.mark.parametrize("k", [20, 200])
+def test_a_k_sparse_code_has_top_k_units_on_and_none_dead(digits, k):
+    fitted = jaxufl.Autoencoder(k, activation="linear", top_k=3, epochs=40).fit(digits[0])
+    is_on = fitted.transform(digits[0]) != 0
+    assert (is_on.sum(1) == 3).all() and is_on.any(0).all()
+    three_components = jaxufl.PCA(3).fit(digits[0])
+    errors = [np.square(each.reconstruct(digits[0]) - digits[0]).mean() for each in (fitted, three_components)]
+    assert errors[0] < 0.8 * errors[1]

@@ -6,7 +6,6 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import SVC, LinearSVC
 
 import jaxufl
-from jaxufl.models import svm
 from jaxufl.probes import libsvm, probe_class
 from jaxufl.probes.base import Trainer
 from jaxufl.probes.classifier import calibrate

@@ -1,0 +1,37 @@
+"""The k-sparse code (Makhzani and Frey, 2014), and two ways to keep its units from dying."""
+
+import jax
+import jax.numpy as jnp
+
+_REVIVALS = 32
+_OFF = -1e30
+
+
+def is_among_top(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
+    """Whether each unit is one of the k most driven real units of its row."""
+    return (drive >= _least_winner(drive, mask, k)) & (mask[None] > 0)
+
+
+def is_best_row(drive: jax.Array) -> jax.Array:
+    """Marks each unit's most driven row. A unit that is trained on that row goes on learning though it never wins."""
+    return drive >= drive.max(0, keepdims=True)
+
+
+def reviving_bias(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
+    """What to add to the drives so that every unit wins in some row, as far as the rows allow.
+
+    A unit that is raised can displace another, so this is repeated.
+    """
+    margin = 0.02 * jnp.sqrt(drive.var(0) @ mask / mask.sum())
+
+    def revive(_: int, extra: jax.Array) -> jax.Array:
+        raised = drive + extra[None]
+        shortfall = (_least_winner(raised, mask, k) - raised).min(0)
+        return extra + jnp.where(shortfall > 0, shortfall + margin, 0) * mask
+
+    return jax.lax.fori_loop(0, _REVIVALS, revive, jnp.zeros_like(mask))
+
+
+def _least_winner(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
+    real = jnp.where(mask[None] > 0, jax.lax.stop_gradient(drive), _OFF)
+    return jax.lax.top_k(real, min(k, len(mask)))[0][:, -1:]
