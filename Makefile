@@ -15,14 +15,14 @@ run: $(VENV)/installed
 # Many tests start a process, and each would otherwise compile the package's source again.
 test: $(VENV)/installed-dev
 	$(BIN)/python -m compileall -q jaxufl
-	$(BIN)/pytest -q -n auto --maxprocesses=4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses=4
 
 # jaxufl is not installed here, but by the notebook's own install cell.
 test-colab:
 	$(COLAB_PYTHON) -m venv --clear $(COLAB_VENV)
 	$(COLAB_VENV)/bin/pip install --quiet --requirement colab/stack.txt ipykernel nbclient pytest pytest-xdist
 	$(COLAB_VENV)/bin/pytest -q tests/test_notebooks.py -k install_cell
-	$(COLAB_VENV)/bin/pytest -q -n auto --maxprocesses=4 tests/test_contract.py -k "$(COLAB_TESTS)"
+	XLA_FLAGS= $(COLAB_VENV)/bin/pytest -q -n auto --maxprocesses=4 tests/test_contract.py -k "$(COLAB_TESTS)"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

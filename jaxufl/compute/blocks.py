@@ -11,6 +11,7 @@ from jaxufl.compute import memory
 from jaxufl.compute.executor import parallel_map
 
 _BLOCK_VALUES = 1 << 18
+_LEAST_ROW_VALUES = 64  # A function of narrow rows may have wide temporaries, such as distances.
 _SHARES = 8
 
 
@@ -74,17 +75,21 @@ def column_means(x: Rows) -> np.ndarray:
     return sum_over_blocks(lambda rows: np.asarray(x[rows]).sum(0, dtype=np.float64), x.shape) / len(x)
 
 
-def build(rows_at: Callable[[slice], np.ndarray], shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An array under the memory limit, whose rows come from `rows_at`."""
+def build(
+    rows_at: Callable[[slice], np.ndarray], shape: tuple[int, ...], dtype: Any, row_values: int = 0
+) -> np.ndarray:
+    """An array under the memory limit, whose rows come from `rows_at`, which works on `row_values` for each."""
     result = memory.empty(shape, dtype)
-    parallel_map(lambda rows: np.copyto(result[rows], rows_at(rows), "unsafe"), blocks(shape))
+    parts = blocks((shape[0], max(row_values, math.prod(shape[1:]))))
+    parallel_map(lambda rows: np.copyto(result[rows], rows_at(rows), "unsafe"), parts)
     return result
 
 
 def mapped(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
     """`function(x)`, for a function that treats each row alone."""
     head = function(x[:1])
-    return head if len(x) <= 1 else build(lambda rows: function(x[rows]), (len(x), *head.shape[1:]), head.dtype)
+    shape, row_values = (len(x), *head.shape[1:]), max(math.prod(x.shape[1:]), _LEAST_ROW_VALUES)
+    return head if len(x) <= 1 else build(lambda rows: function(x[rows]), shape, head.dtype, row_values)
 
 
 def take(x: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 
 from jaxufl.compute import matrix
 from jaxufl.compute.blocks import mapped
 from jaxufl.compute.matrix import Matrix
 from jaxufl.models.base import exact_matmul
-from jaxufl.models.spectrum import descending_eigh
+from jaxufl.models.spectrum import descending_eigh, unit_rows
 
 _MEMORY = 10
 _RANK = 512
@@ -40,10 +41,9 @@ class Design:
     def __init__(self, x: np.ndarray | Matrix, offset: np.ndarray, scale: np.ndarray) -> None:
         self.x = x if isinstance(x, Matrix) else Matrix(x)
         offset, scale = offset.astype(np.float32), scale.astype(np.float32)
-        sample = self.x.values[:: -(-len(x) // _SKETCH_ROWS)]
-        standardised = functools.partial(_standardised, offset=offset[None], scale=scale[None])
-        with jax.default_matmul_precision("highest"):
-            directions = _top_directions(standardised(sample) if self.x.is_on_device else mapped(standardised, sample))
+        sample = self.x[:: -(-len(x) // _SKETCH_ROWS)]
+        sample = mapped(lambda rows: np.pad((rows - offset) / scale, [(0, 0), (0, 1)], constant_values=1), sample)
+        directions = (each.astype(np.float32) for each in _top_directions(sample))
         self.geometry = jax.device_put(_Geometry(offset, scale, *directions))
 
     def unfold(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -255,21 +255,21 @@ def _line_search(
     return jax.lax.fori_loop(0, 8, newton, jnp.zeros(len(weights)))
 
 
-def _standardised(x: Any, offset: np.ndarray, scale: np.ndarray) -> Any:
-    return x.__array_namespace__().pad((x - offset) / scale, [(0, 0), (0, 1)], constant_values=1)
-
-
-def _top_directions(sample: Any) -> tuple[Any, np.ndarray]:
-    """Orthonormal axes and the sample's mean square along each, from a random sketch if it is wide.
-
-    The products run where the sample lies.
-    """
+def _top_directions(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal axes and the sample's mean square along each, from a random sketch if it is wide."""
     if sample.shape[1] <= _RANK:
-        basis = np.eye(sample.shape[1], dtype=np.float32)
+        basis, projected = np.eye(sample.shape[1]), sample.T.astype(np.float64)
     else:
-        qr = sample.__array_namespace__().linalg.qr
+        rows = Matrix(sample)
         mixing = np.random.default_rng(0).standard_normal((min(_RANK, len(sample)), len(sample)), np.float32)
-        basis = qr(sample.T @ (sample @ qr(sample.T @ mixing.T)[0]))[0]
-    projected = np.asarray(sample @ basis, np.float64)
-    variances, vectors = descending_eigh(projected.T @ projected / len(sample))
-    return (basis @ vectors.astype(np.float32)).T, np.maximum(variances, 0).astype(np.float32)
+        basis = _orthonormal(rows.weighted_sums(rows.times(_orthonormal(rows.weighted_sums(mixing)))))
+        projected = rows.times(basis).astype(np.float64)
+    variances, vectors = descending_eigh(projected @ projected.T / len(sample))
+    return vectors.T.astype(basis.dtype) @ basis, np.maximum(variances, 0)
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """The same span, through a Cholesky factor, which takes a fraction of QR's time. A dependent row comes out short."""
+    rows = unit_rows(rows.astype(np.float64))
+    factor = scipy.linalg.cholesky(rows @ rows.T + 1e-11 * np.eye(len(rows)), lower=True)
+    return scipy.linalg.solve_triangular(factor, rows, lower=True).astype(np.float32)

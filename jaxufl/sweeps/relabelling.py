@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxufl.compute.blocks import mapped
+from jaxufl.compute.blocks import contiguous, mapped
 from jaxufl.engine.candidate import Candidate
 from jaxufl.estimators.learner import fitted_step
 from jaxufl.steps import Chain
@@ -24,7 +24,7 @@ def marks_of(trial: Trial) -> dict[str, Any]:
     return {
         "rows": _digest(np.sort(sums)),
         "n_labels": int(np.count_nonzero(dataset.y >= 0)),
-        "learned_from": _digest(np.ascontiguousarray(trial.x_learn)) + f" {trial.seed}",
+        "learned_from": _digest(contiguous(trial.x_learn)) + f" {trial.seed}",
     }
 
 

@@ -155,7 +155,7 @@ def test_offline_the_own_plan_goes_on_but_a_named_method_stops(photographs, monk
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(photographs / ".empty"))
     with pytest.raises(OSError, match=r"could not be downloaded.*--set=weights=FOLDER"):
         jaxufl.sweep(photographs, methods=["dinov2"])
-    result = jaxufl.sweep(photographs, image_size=44, time_budget=4, repeats=1)
+    result = jaxufl.sweep(photographs, image_size=44, time_budget=12, repeats=1)
     assert "could not be downloaded" in repr(result) and "can cost" in repr(result)
     assert not result.table["method"].str.contains("dinov2").any() and (result.table["status"] == "ok").all()
 

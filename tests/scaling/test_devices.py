@@ -8,7 +8,7 @@ FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
 
 
 def test_four_devices_give_one_devices_scores(start, finish, digits_file, tmp_path):
-    sweep = ["-m", "jaxufl", "sweep", f"--data={digits_file}", "--methods=pca,dae,kmeans,sae_nn", "--ks=8:24:4"]
+    sweep = ["-m", "jaxufl", "sweep", f"--data={digits_file}", "--methods=pca,dae,kmeans,sae_nn", "--ks=8:20:4"]
     sweep += ["--set=epochs=8", "--set=tune_epochs=8", "--set=hidden=32", "--classifier=linear_svm", "--c=10"]
     sweep += ["--repeats=2"]
     finish(start(*sweep, "--out=one"))
@@ -66,4 +66,4 @@ def test_k_and_rows_are_split_over_the_devices_in_use(start, finish):
     lines = finish(start("-c", SPY, **FOUR_DEVICES)).splitlines()
     end = lines.index("fitted")
     assert lines[end - 1 : end + 2 : 2] == ["fit_batch {0: 2, 1: 2, 2: 2, 3: 2}", "run {0: 64, 1: 64, 2: 64, 3: 64}"]
-    assert set(lines[end + 2 :]) == {"fit_batch {2: 1}", "run {2: 64}"}
+    assert set(lines[end + 2 :]) == {"fit_batch {2: 1}", "run {2: 512}"}

@@ -27,6 +27,8 @@ def is_quantity(labels: Coded, options: ReadOptions) -> bool:
         return False
     values, counts = values[is_number], counts[is_number]
     are_often_single = np.sum(counts == 1) > counts.sum() / 5
+    # Where many values have a few rows each, a measurement leaves a third of them with one.
+    are_often_single |= len(values) > max(_MANY_VALUES, counts.sum() / 3) and np.mean(counts == 1) > 1 / 3
     if np.any(values != np.round(values)):
         return len(values) > _FEW_VALUES or are_often_single
     if values.min() in (-1, 0, 1) and np.ptp(values) < 1.5 * len(values):  # Numbered in turn, as classes are.
