@@ -7,10 +7,8 @@ from sklearn.datasets import load_digits
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
-# Most of the tests' time is compiling, and these flags halve it. `make test-colab` compiles as users do.
-QUICK_COMPILER = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
-if jax.__version_info__ < (0, 11):  # XLA stops at a flag that it does not know.
-    os.environ.setdefault("XLA_FLAGS", f"{QUICK_COMPILER} --xla_cpu_use_fusion_emitters=false")
+# Most of the tests' time is compiling, and these flags save a third of it. `make test-colab` compiles as users do.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,6 @@ from jaxufl.compute import memory
 from jaxufl.compute.blocks import Rows, row_slices
 from jaxufl.compute.devices import profile
 from jaxufl.compute.executor import parallel_map
-
-Tree = TypeVar("Tree")
 
 _SIZES = (1, 8, 64, 512, 4096)
 _SMALL_FLOATS = 1 << 17
@@ -70,7 +68,7 @@ def chunk_size(n_rows: int, floats_per_row: int, n_devices: int) -> int:
     return n_devices * max(size for size in _SIZES if size <= max(most, 1))
 
 
-def sum_over_chunks(function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, width: int) -> Tree:
+def sum_over_chunks[Tree](function: Callable[[jax.Array, jax.Array], Tree], x: jax.Array, width: int) -> Tree:
     """Inside jit, sums `function(chunk, weights)` over cache-sized chunks of `x`, whose rows each give `width` floats.
 
     The last chunk overlaps the one before it; its repeated rows have weight zero.

@@ -6,13 +6,10 @@ import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxufl.compute import memory
 from jaxufl.compute.allowance import core_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # One to learn features, one to train a probe, and one to help either with its parts.
 _THREADS_A_CORE = 3
@@ -42,7 +39,7 @@ class Executor(ThreadPoolExecutor):
         super().__init__(_THREADS_A_CORE * core_count(), "jaxufl")
         self.is_cancelled = False
 
-    def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+    def submit[Result](self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
         return super().submit(contextvars.copy_context().run, function, *args, **kwargs)
 
 
@@ -71,7 +68,7 @@ def shared_executor() -> Iterator[Executor]:
         executor.shutdown(wait=not is_exiting, cancel_futures=True)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on the calling thread and on any of the executor's that are free, up to one a core.
 
     The caller never waits for work that has not started, so calls can nest without a deadlock or more threads.

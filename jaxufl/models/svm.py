@@ -269,7 +269,7 @@ def _top_directions(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """The same span, through a Cholesky factor, which takes a fraction of QR's time. A dependent row comes out short."""
+    """The same span, through a Cholesky factor, in a fraction of QR's time. A dependent row comes out short."""
     rows = unit_rows(rows.astype(np.float64))
     factor = scipy.linalg.cholesky(rows @ rows.T + 1e-11 * np.eye(len(rows)), lower=True)
     return scipy.linalg.solve_triangular(factor, rows, lower=True).astype(np.float32)

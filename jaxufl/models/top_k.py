@@ -9,7 +9,8 @@ _OFF = -1e30
 
 def is_among_top(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
     """Whether each unit is one of the k most driven real units of its row."""
-    return (drive >= _least_winner(drive, mask, k)) & (mask[None] > 0)
+    rows = jnp.arange(len(drive))[:, None]
+    return jnp.zeros(drive.shape, bool).at[rows, _winners(drive, mask, k)[1]].set(True) & (mask[None] > 0)
 
 
 def is_best_row(drive: jax.Array) -> jax.Array:
@@ -26,12 +27,13 @@ def reviving_bias(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
 
     def revive(_: int, extra: jax.Array) -> jax.Array:
         raised = drive + extra[None]
-        shortfall = (_least_winner(raised, mask, k) - raised).min(0)
+        shortfall = (_winners(raised, mask, k)[0][:, -1:] - raised).min(0)
         return extra + jnp.where(shortfall > 0, shortfall + margin, 0) * mask
 
     return jax.lax.fori_loop(0, _REVIVALS, revive, jnp.zeros_like(mask))
 
 
-def _least_winner(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
+def _winners(drive: jax.Array, mask: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
+    """Their drives and their numbers."""
     real = jnp.where(mask[None] > 0, jax.lax.stop_gradient(drive), _OFF)
-    return jax.lax.top_k(real, min(k, len(mask)))[0][:, -1:]
+    return jax.lax.top_k(real, min(k, len(mask)))

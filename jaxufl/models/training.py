@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jaxufl.compute import noise
 from jaxufl.compute.cost import Cost
 from jaxufl.models.base import Count, Fit, Model, NonNegative, Params, check_below_one, static
 
-Optimizer: TypeAlias = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+type Optimizer = str | Callable[..., optax.GradientTransformation] | optax.GradientTransformation
 # (params, state, key, batch) -> (loss, state). The state is whatever a loss carries between steps.
 Loss = Callable[[Params, Any, jax.Array, Any], tuple[jax.Array, Any]]
 

@@ -57,7 +57,7 @@ class SweepOptions:
         counts = {"ks": self.ks or [], "n_labeled": self.label_counts, "repeats": [self.repeats]}
         counts["n_clusters"] = [self.n_clusters]
         for name, values in counts.items():
-            if not all(value is None or (isinstance(value, numbers.Integral) and value > 0) for value in values):
+            if not all(value is None or (isinstance(value, numbers.Integral) and int(value) > 0) for value in values):
                 raise ValueError(f"{name} takes whole numbers above 0, not {getattr(self, name)}.")
         if not all(0 < value < float("inf") for value in [self.time_budget, *(self.c or [])]):
             raise ValueError("c and time_budget take numbers above 0.")

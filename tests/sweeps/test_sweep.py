@@ -201,7 +201,7 @@ def race(sizes, score_of, **options):
     while candidates := plan.next(rows):
         ran += candidates
         rows |= {
-            (each.label, each.k): dataclasses.replace(template, val_score=score_of(each.label) + each.k / 1e5)
+            (each.label, each.k): dataclasses.replace(template, k=each.k, val_score=score_of(each.label) + each.k / 1e5)
             for each in candidates
         }
     return plan, ran
