@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -9,6 +10,7 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 
 # Most of the tests' time is compiling, and these flags save a third of it. `make test-colab` compiles as users do.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
+gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that live on.
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,9 @@
 """python -m experiments.benchmarks.few_labels [--jobs=mnist,tables] [--trashnet=FOLDER] [--draws=5]
 
-Runs the default sweep with few labels, a whole process with an empty compilation cache for each draw. On tables,
+Runs the default sweep with few labels, and times one draw as a whole process with an empty cache. On tables,
 scikit-learn's LabelSpreading gets the same rows. The job `pools` sweeps awkward tables with and without their
 unlabelled rows. FOLDER holds TrashNet's train.zip and test.zip."""
 
-import json
 import sys
 import tempfile
 import warnings
@@ -22,6 +21,7 @@ import jaxufl
 from experiments.benchmarks.processes import run
 from jaxufl import data
 from jaxufl.cli import script
+from jaxufl.steps.frozen import caching_features
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_list("jobs", "mnist,tables", "Any of mnist, tables, trashnet, cifar10, pools.", FLAGS)
@@ -60,13 +60,20 @@ def label_spreading(source: str, parts: pd.Series) -> float:
 
 
 def measure(source: str, others: list[str], seed: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "run")
-        command = ["jaxufl", "sweep", f"--data={source}", *others, f"--seed={seed}", f"--out={out}"]
-        _, seconds, _ = run(command, Path(folder, "cache"))
-        summary, parts = json.loads((out / "summary.json").read_bytes()), pd.read_csv(out / "split.csv")["part"]
-    rival = label_spreading(source, parts) if len(summary["data"]["shape"]) == 1 else np.nan
-    best = summary["best"]
+    """The first draw is timed as a whole process. The others run here, and share a pretrained network's features."""
+    seconds = np.nan
+    if seed:
+        given = dict(flag[2:].partition("=")[::2] for flag in others)
+        options: dict[str, Any] = {"n_labeled": int(given["n_labeled"]), "pretrained": "nopretrained" not in given}
+        result = jaxufl.sweep(source, X_test=given.get("test"), seed=seed, **options)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder, "run")
+            _, seconds, _ = run(["jaxufl", "sweep", f"--data={source}", *others, f"--out={out}"], Path(folder, "cache"))
+            result = jaxufl.load_result(out)
+    assert result.rows is not None
+    rival = label_spreading(source, result.rows["part"]) if len(result.summary["data"]["shape"]) == 1 else np.nan
+    best = result.summary["best"]
     return {"winner": best["method"], "accuracy": best["test_accuracy"], "rival": rival, "seconds": seconds}
 
 
@@ -105,14 +112,14 @@ def main() -> None:
         draws = ((name, with_and_without_pool(x, y)) for seed in range(FLAGS.draws) for name, x, y in pools(seed))
         table = pd.DataFrame({"pool": name} | scores for name, scores in draws)
         print(table.groupby("pool", sort=False).agg(["mean", "sem"]).round(1))
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, caching_features():
         for source, others in (case for job in FLAGS.jobs if job != "pools" for case in cases(job, Path(scratch))):
             table = pd.DataFrame(measure(source, others, seed) for seed in range(FLAGS.draws))
             rival = f"; LabelSpreading {table['rival'].mean():.2%}" if table["rival"].notna().all() else ""
             print(
                 f"{Path(source).name} {' '.join(flag for flag in others if '--test' not in flag)}: "
                 f"{table['accuracy'].mean():.2%} (worst {table['accuracy'].min():.2%}){rival}; "
-                f"{table['seconds'].mean():.0f} s (longest {table['seconds'].max():.0f}); "
+                f"{table['seconds'][0]:.0f} s; "
                 f"winners {table['winner'].value_counts().to_dict()}",
                 flush=True,
             )

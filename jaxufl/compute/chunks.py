@@ -60,7 +60,7 @@ def _with_rows(whole: jax.Array, rows: jax.Array, start: int) -> jax.Array:
 
 def chunk_size(n_rows: int, floats_per_row: int, n_devices: int) -> int:
     share = n_rows // n_devices
-    whole = min((size for size in _SIZES if size >= share), default=math.inf)
+    whole = min((size for size in _SIZES if size >= max(share, 64)), default=math.inf)
     if n_devices == 1 and whole * floats_per_row <= _SMALL_FLOATS:  # Its padding costs less than threads would.
         return int(whole)
     # At least four chunks, unless they are small, so that the padding of the last one is a small share.

@@ -22,6 +22,7 @@ from jaxufl.models.base import Model, Params
 from jaxufl.steps import Chain, Foreign, Learn, Scale, Step, misfit
 from jaxufl.steps.base import Labels
 from jaxufl.steps.combine import links
+from jaxufl.steps.folding import folded_transform
 
 RandomState = int | np.random.RandomState | None
 
@@ -103,7 +104,12 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """The features of each row of `X`, as float32."""
-        x = self._checked_as_read(X) if self._is_plain_array(X) else self._validated(X)
+        if not self._is_plain_array(X):
+            x: Rows = self._validated(X)
+        elif (features := folded_transform(self.step_, X)) is not None:
+            return features
+        else:
+            x = self._checked_as_read(X)
         return flat(self.step_.transform(x)[:])[:]
 
     def reconstruct(self, X: Any) -> np.ndarray:
@@ -180,7 +186,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _is_plain_array(self, X: Any) -> bool:
         """Whether only its values are left to check, so that scikit-learn's slower checks can be skipped."""
-        is_plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.ndim > 1 and len(X) > 0
+        is_plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.ndim in (2, 4) and len(X) > 0
         return (
             is_plain and X.shape[1:] == getattr(self, "input_shape_", None) and not hasattr(self, "feature_names_in_")
         )

@@ -8,11 +8,22 @@ from typing import Any, Literal, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows, sample_rows
 from jaxufl.compute.precision import product, rounding
-from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
+from jaxufl.models.base import (
+    Count,
+    Fit,
+    NonNegative,
+    Params,
+    check_below_one,
+    safe_logit,
+    split_at,
+    static,
+    within_unit_range,
+)
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.top_k import is_among_top, is_best_row, reviving_bias
 from jaxufl.models.training import Trained
@@ -209,6 +220,9 @@ class Autoencoder(Trained):
         drive = self._apply(params, x=x)
         is_on = mask[None] if self.top_k is None else is_among_top(drive, mask, self.top_k)
         return ACTIVATIONS[self.activation](drive) * is_on
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
+        return split_at(params) if self.encoder is None and "weights" in params else None
 
     def decode(self, params: Params, hidden: jax.Array) -> jax.Array:
         drive = self._apply(params, hidden=hidden)

@@ -119,6 +119,10 @@ class Model(struct.PyTreeNode):
         """Features of shape (rows, runs * width); most models have one run."""
         raise NotImplementedError
 
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
+        """Host: if `encode` sees x only as x @ W.T, gives W and the parameters that encode that product instead."""
+        return None
+
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         """Host: drops the padded units from what `encode` returned."""
         return first_units(features, k, padded_width(k))
@@ -172,6 +176,11 @@ def check_setting(name: str, value: Any, hint: Any) -> None:
         raise ValueError(f"{name} must be a whole number{bound}, not {value!r}.")
     if kind is float and not (isinstance(value, numbers.Real) and math.isfinite(value) and float(value) >= least):
         raise ValueError(f"{name} must be a number{bound}, not {value!r}.")
+
+
+def split_at(params: Params, name: str = "weights") -> tuple[np.ndarray, Params]:
+    """`Model.split_first_product`, where the product is with the parameter of this name."""
+    return params[name], params | {name: np.eye(len(params[name]), dtype=np.float32)}
 
 
 def check_below_one(model: Model, *names: str) -> None:

@@ -4,12 +4,13 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxufl.compute import noise
 from jaxufl.compute.chunks import row_argmax, sum_into_bins, sum_over_chunks
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.precision import product
-from jaxufl.models.base import Count, Fit, NonNegative, Params, static
+from jaxufl.models.base import Count, Fit, NonNegative, Params, split_at, static
 from jaxufl.models.passes import Iterated
 
 
@@ -67,6 +68,9 @@ class Dictionary(Iterated):
         responses = product(x, params["weights"] * mask[:, None])
         signs = jnp.array([1.0, -1.0])[None, :, None]
         return jnp.maximum(signs * responses[:, None] - self.threshold, 0).reshape(len(x), -1)
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
+        return split_at(params)
 
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         index, gain = _best_atom(x, params["weights"], mask)

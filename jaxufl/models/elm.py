@@ -11,7 +11,7 @@ from jaxufl.compute.blocks import Rows
 from jaxufl.compute.chunks import sum_over_chunks
 from jaxufl.compute.cost import Cost
 from jaxufl.models.autoencoder import ACTIVATIONS, Activation
-from jaxufl.models.base import Fit, Model, NonNegative, Params, exact_matmul, static
+from jaxufl.models.base import Fit, Model, NonNegative, Params, exact_matmul, split_at, static
 
 _LEAST_RIDGE = 1e-3  # For each row. It keeps the float32 solve well conditioned.
 
@@ -72,6 +72,9 @@ class ELM(Model):
             return x @ params["output"].T
         hidden = self._hidden(params, x, mask)
         return hidden if self.form == "hidden" else exact_matmul(hidden, params["output"])
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
+        return split_at(params, "output" if self.form == "autoencoder" else "weights")
 
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         return features if self.needs_labels else super().trim(features, k)

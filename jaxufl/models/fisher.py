@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxufl.compute.blocks import Rows
 from jaxufl.compute.cost import Cost
-from jaxufl.models.base import Fit, Model, NonNegative, Params, exact_matmul, static
+from jaxufl.models.base import Fit, Model, NonNegative, Params, exact_matmul, split_at, static
 from jaxufl.models.spectrum import (
     blocks,
     decomposition_cost,
@@ -89,6 +89,9 @@ class FDA(Model):
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(x, params["weights"].T) + params["bias"][None]
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
+        return split_at(params)
 
     def cost(self, shape: tuple[int, ...], k: int) -> Cost:
         return decomposition_cost(shape, k)

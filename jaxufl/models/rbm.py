@@ -6,11 +6,22 @@ from typing import Literal, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxufl.compute import noise
 from jaxufl.compute.blocks import Rows
 from jaxufl.compute.precision import product
-from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, safe_logit, static, within_unit_range
+from jaxufl.models.base import (
+    Count,
+    Fit,
+    NonNegative,
+    Params,
+    check_below_one,
+    safe_logit,
+    split_at,
+    static,
+    within_unit_range,
+)
 from jaxufl.models.sparsity import sparsity_penalty
 from jaxufl.models.training import Trained
 
@@ -128,6 +139,10 @@ class RBM(Trained):
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return jax.nn.sigmoid(self._hidden_drive(params, x)) * mask[None]
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
+        weights, rest = split_at(params)
+        return weights, rest | {"visible_bias": np.zeros_like(params["bias"])}
 
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return self._visible_mean(params, self.encode(params, x, mask))

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-_REVIVALS = 32
+_MOST_REVIVALS = 500
 _OFF = -1e30
 
 
@@ -21,16 +21,18 @@ def is_best_row(drive: jax.Array) -> jax.Array:
 def reviving_bias(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
     """What to add to the drives so that every unit wins in some row, as far as the rows allow.
 
-    A unit that is raised can displace another, so this is repeated.
+    A unit that is raised can displace another, so this is repeated, as in an auction.
     """
     margin = 0.02 * jnp.sqrt(drive.var(0) @ mask / mask.sum())
 
-    def revive(_: int, extra: jax.Array) -> jax.Array:
+    def revive(carry: tuple) -> tuple:
+        count, extra, _ = carry
         raised = drive + extra[None]
-        shortfall = (_winners(raised, mask, k)[0][:, -1:] - raised).min(0)
-        return extra + jnp.where(shortfall > 0, shortfall + margin, 0) * mask
+        shortfall = (_winners(raised, mask, k)[0][:, -1:] - raised).min(0) * mask
+        return count + 1, extra + jnp.where(shortfall > 0, shortfall + margin, 0), (shortfall > 0).any()
 
-    return jax.lax.fori_loop(0, _REVIVALS, revive, jnp.zeros_like(mask))
+    start = 0, jnp.zeros_like(mask), True
+    return jax.lax.while_loop(lambda carry: carry[2] & (carry[0] < _MOST_REVIVALS), revive, start)[1]
 
 
 def _winners(drive: jax.Array, mask: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:

@@ -24,6 +24,9 @@ class ZCA(PCA):
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(super().encode(params, x, mask), params["weights"])
 
+    def split_first_product(self, params: Params) -> None:
+        """The weights are used a second time, to rotate back."""
+
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         return features
 

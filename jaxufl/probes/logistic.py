@@ -14,6 +14,8 @@ class Logistic(Probe):
     default_cs = (1.0, 10.0, 100.0, 1000.0)
 
     def fit(self, problem: Problem, shared: np.ndarray, subset: Subset, setting: Setting, start: Any) -> Linear:
-        model = LogisticRegression(C=setting["c"], max_iter=500)
+        model = LogisticRegression(max_iter=500)
+        # scikit-learn 1.10 takes the inverse of C, under another name.
+        model.set_params(**{"alpha": 1 / setting["c"]} if "alpha" in model.get_params() else {"C": setting["c"]})
         model.fit(shared[subset.rows], problem.y[subset.rows], sample_weight=subset.weights)
         return Linear.against_the_rest(model.coef_, model.intercept_, bool(model.n_iter_.max() < model.max_iter))

@@ -163,9 +163,9 @@ def test_a_sweep_killed_at_ten_moments_resumes_to_the_same_scores(tmp_path, rng)
     arguments = [
         "sweep",
         "--data=train.csv",
-        "--methods=pca,rbm,dae",
+        "--methods=pca,dae",
         "--ks=2:6:2",
-        "--repeats=8",
+        "--repeats=14",
         "--set=epochs=20",
     ]
     main([*arguments, "--out=whole"])

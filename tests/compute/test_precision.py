@@ -106,6 +106,8 @@ def test_half_size_features_on_the_host_or_a_device_score_as_whole_ones(digits, 
                 patch=4,
                 ks=[6],
                 classifier="linear_svm",
+                c=[7.5],
+                settings={"n_patches": 2000},
                 repeats=1,
             )
         scores.append(result.table.loc[0, ["val_score", "test_score"]].to_numpy(float))

@@ -175,3 +175,28 @@ def test_any_scorer_is_the_metric(run, tmp_path, metric):
 def test_the_default_plan_races_under_a_loss(run):
     frame, y, *_ = run
     assert -0.45 < jaxufl.sweep(frame, y, metric="neg_log_loss", repeats=1).summary["best"]["val_score"] < 0
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        jaxufl.PCA(4, whiten=True),
+        jaxufl.ZCA(4),
+        jaxufl.FDA(2),
+        jaxufl.Dictionary(4),
+        jaxufl.ELM(4),
+        jaxufl.Autoencoder(4, epochs=1),
+        jaxufl.RBM(4, epochs=1),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_a_large_table_gets_the_features_that_its_rows_get_alone(estimator, rng):
+    x = rng.normal(3, rng.uniform(0.5, 2, 200), (3000, 200)).astype("f4")
+    x[:, 0] = 7
+    for offset in (0, 1e4):  # The second is too large to fold into the weights.
+        fitted = estimator.fit(x[:300] + offset, np.arange(300) % 3)
+        np.testing.assert_allclose(fitted.transform(x + offset)[-8:], fitted.transform(x[-8:] + offset), atol=1e-4)
+        spoilt = x + offset
+        spoilt[-1, 0] = np.inf
+        with pytest.raises(ValueError, match="infinity"):
+            fitted.transform(spoilt)
