@@ -7,6 +7,7 @@ from typing import NamedTuple
 from jaxufl.compute import devices, memory
 from jaxufl.compute.allowance import core_count
 from jaxufl.compute.cost import Cost
+from jaxufl.compute.widths import padded_width
 from jaxufl.engine.candidate import Candidate
 from jaxufl.engine.graph import is_matrix, is_nested
 from jaxufl.probes.base import FLOPS_A_SECOND, Probe, ProbeCost, ProblemSize
@@ -17,7 +18,7 @@ from jaxufl.tasks.trial import Sizes
 _COMPILE_SECONDS = 0.6
 _FLOPS_A_VALUE = 300  # Of scaling, copying and checking one value of the input or of the features.
 _ACCELERATOR_SPEED = 40
-_CLOSING_SECONDS, _CLOSING_ROWS_A_SECOND = 2.5, 50_000  # Of the rows' answers and the report.
+_CLOSING_SECONDS, _CLOSING_ROWS_A_SECOND = 1.8, 50_000  # Of the rows' answers and the report.
 # Working space up to this size is counted with the runtime's own memory, and not against the limit.
 _RUNTIME_BYTES = 1 << 28
 
@@ -26,13 +27,15 @@ class Estimate(NamedTuple):
     """What a candidate takes on this machine.
 
     Attributes:
-        fit_seconds: of compiling and fitting its steps, which it shares with any candidate that has the same.
+        compile_seconds: shared by the K of one padded width.
+        fit_seconds: shared with its heat, and by every K if they are nested.
         seconds: of encoding and of the probe.
         working_bytes: what cannot go to disk, such as weights, decompositions and Gram matrices.
         device_bytes: the training rows, which must fit on the device.
         peak_bytes: the memory taken when nothing goes to disk.
     """
 
+    compile_seconds: float
     fit_seconds: float
     seconds: float
     working_bytes: float
@@ -71,20 +74,24 @@ def estimate(candidate: Candidate, sizes: Sizes) -> Estimate:
     held = (2 if is_half and is_matrix(sizes.n_labeled * width) else 4) * n_encoded * width
 
     compiling = _COMPILE_SECONDS * (0.2 if is_nested(candidate.step) else 1)
-    fitting = compiling + cost.fit_flops / FLOPS_A_SECOND / (device_speed() if cost.training_floats else host_speed())
+    fitting = cost.fit_flops / FLOPS_A_SECOND / (device_speed() if cost.training_floats else host_speed())
     handling = _FLOPS_A_VALUE * n_encoded * (math.prod(sizes.row_shape) + width) / FLOPS_A_SECOND
     seconds = (probe.seconds + probe.compile_seconds + handling) / host_speed()
     seconds += (n_versions * n_encoded * cost.row_flops / FLOPS_A_SECOND + probe.device_seconds) / device_speed()
-    return Estimate(fitting, seconds, working, on_device, working + on_device + held)
+    return Estimate(compiling, fitting, seconds, working, on_device, working + on_device + held)
 
 
 def total_seconds(candidates: Sequence[Candidate], sizes: Sizes) -> float:
-    """Of all these candidates, with each fit and each pretrained network counted once."""
+    """Of all these candidates, with each program, fit and pretrained network counted once."""
     n_rows = {network: sizes.seen_by(each.step).n_learn for each in candidates for network in networks(each.step)}
     shared = sum((count + sizes.n_test) * network.image_flops for network, count in n_rows.items())
-    estimates = [estimate(candidate, sizes) for candidate in candidates]
-    fits = {(each.name, each.k): taken.fit_seconds for each, taken in zip(candidates, estimates, strict=True)}
-    return shared / FLOPS_A_SECOND / device_speed() + sum(fits.values()) + sum(each.seconds for each in estimates)
+    programs, fits, seconds = {}, {}, shared / FLOPS_A_SECOND / device_speed()
+    for each in candidates:
+        taken = estimate(each, sizes)
+        programs[each.name, padded_width(each.k)] = taken.compile_seconds
+        fits[each.name, 0 if is_nested(each.step) else each.k] = taken.fit_seconds
+        seconds += taken.seconds
+    return seconds + sum(programs.values()) + sum(fits.values())
 
 
 def closing_seconds(winner: Candidate, sizes: Sizes) -> float:

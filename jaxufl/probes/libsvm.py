@@ -11,7 +11,7 @@ from jaxufl.probes.duels import Duels, by_pair
 
 # One product gives a whole kernel faster than libsvm computes its entries, if it fits and rows are wide.
 _KERNEL_ROWS, _KERNEL_COLUMNS = 5000, 160
-_TERMS_A_SECOND, _CACHE_BYTES = 5e8, 2e8
+_TERMS_A_SECOND, _CACHE_BYTES = 7e8, 2e8
 # In units of the margin. Going on to libsvm's usual 0.001 triples the steps and changes 1 prediction in 500.
 TOLERANCE = 0.03
 

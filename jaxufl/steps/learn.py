@@ -79,10 +79,10 @@ class Learn(Learning):
         table = (max(labels.n_rows, 1) if model.needs_labels else shape[0], math.prod(shape[1:]))
         limit = model.max_components(table, labels.n_classes)
         k = self.k or model.default_components(limit)
-        cost = model.cost(table, k)
-        return cost._replace(
-            fit_flops=cost.fit_flops * (labels.n_fits if self.reads_labels else 1),
-            fit_bytes=model.cost(table, padded_width(k)).fit_bytes,
+        padded = model.cost(table, padded_width(k))
+        return model.cost(table, k)._replace(
+            fit_flops=padded.fit_flops * (labels.n_fits if self.reads_labels else 1),
+            fit_bytes=padded.fit_bytes,
             most_k=None if self.k else limit,
         )
 

@@ -1,6 +1,7 @@
 """The end of a sweep: the chosen pipeline, and the files that describe it."""
 
 import functools
+import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from jaxufl.sweeps.result import SweepResult, draw_report
 from jaxufl.sweeps.run import Run
 from jaxufl.sweeps.summary import summarise
 from jaxufl.sweeps.views import make_views
+from jaxufl.tasks.base import Conclusion
 from jaxufl.tasks.differences import METRICS, paired_differences
 from jaxufl.tasks.trial import Trial
 
@@ -39,11 +41,19 @@ def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
     scored, (predictions, validated) = run.pipeline(*key), run.predictions(*key)
     seen = trial.seen_by(fitted_step(scored.steps[0]))
     features_of = functools.partial(_features_of, seen, scored, run.features.pop(key, ()))
-    with ONE_BLAS_THREAD, shared_executor():
+
+    def finish() -> tuple[Conclusion, Pipeline, pd.DataFrame]:
         conclusion = task.conclude(seen, features_of, scored.classifier, predictions)
         best = pipeline_of(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
         judge = task.judge(seen, features_of, scored.classifier, conclusion.classifier, validated)
         rows, best.atlas = answer_rows(task, trial, seen, best, features_of, judge, n_clusters)
+        return conclusion, best, rows
+
+    with ONE_BLAS_THREAD, shared_executor() as executor:
+        finishing = executor.submit(finish)
+        if run.store.out is not None:  # Matplotlib is slow to import, and this thread has nothing else to do.
+            importlib.import_module("jaxufl.report.page")
+        conclusion, best, rows = finishing.result()
     notes = [*summary["notes"], *conclusion.notes]
     if n_blank := rows["cluster"].isna().sum():
         notes.append(f"{ROWS} has no answers for {n_blank:,} rows that the network had no time for: use predict.")

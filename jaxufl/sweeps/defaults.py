@@ -19,7 +19,7 @@ GRID_KS = (8, 16, 32, 64, 128, 256)
 TWO_LAYERS = {"hidden": 128, "grid": 3, "threshold": 0.25, "whitening_floor": 0.01}
 
 _LIBSVM_MOST_VALUES = 10_000_000
-_QUICK_SECONDS = 5
+_QUICK_SECONDS = 3.5
 _HEAT_CLASSES, _RIDGE_WIDTH = 30, 256
 _SMALL_KS = (2, 4, 8, 16, 32, 64)
 _PLS_KS = (1, 2, 3, 4, 6, 8, 12, 16, 24)

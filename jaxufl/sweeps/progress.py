@@ -18,7 +18,7 @@ from jaxufl.sweeps.run import Observer
 from jaxufl.sweeps.search import Race
 from jaxufl.tasks.rows import Row
 
-_START_SECONDS, _LATER_REPEAT = 2, 0.5
+_START_SECONDS, _LATER_REPEAT = 1.5, 0.5
 
 
 class Progress(Observer):

@@ -1,6 +1,7 @@
 """Searches: pure functions from the rows so far to the candidates to run next."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -76,7 +77,7 @@ class Race:
             spent += [heat] * (total_seconds([*spent, heat], self.sizes) <= _HEATS_SHARE * self.budget)
         if spent:
             yield list(spent)
-            live = self._qualified({each: rows[heat.key] for each, heat in self.heats.items() if heat in spent})
+            live = self._qualified(rows, spent)
         for number in itertools.count():
             if not (live := self._affordable(live, number, spent)):
                 return
@@ -86,29 +87,33 @@ class Race:
             promising = self.task.still_in_race(histories, [rows[each.key] for each in spent if not each.is_heat])
             live = [live[at] for at in promising if not self._is_not_worth_it(live[at][number + 1 :], histories[at])]
 
-    def _qualified(self, results: Mapping[Candidate, Row]) -> list[Stages]:
-        """The methods that go on from the heats, the baseline and then the best first, each with its finalists alone.
+    def _qualified(self, rows: Finished, heats: Sequence[Candidate]) -> list[Stages]:
+        """The methods that go on from the heats, each with its finalists alone: the best, the baseline, and the rest.
 
         More labels can change the order of classifiers, so each kind's best qualifies unless it is hopeless. A method
-        that is not hopeless also goes on to its larger K.
+        that is not hopeless also goes on to its larger K. A candidate that the budget rules out sets no standard.
         """
-        rows = list(results.values())
+        tried = {each: rows[heat.key] for each, heat in self.heats.items() if heat in heats}
+        results = {each: row for each, row in tried.items() if self._fits([each], heats)}
         ranked = sorted(results, key=lambda each: -(results[each].val_score or -math.inf))
-        hopeful = [each for each in ranked if choice.is_near(results[each], rows)]
-        finalists = {each for each in hopeful[:_FINALISTS] if choice.is_near(results[each], rows, _FINAL_ERROR_RATIO)}
+        is_near = functools.partial(choice.is_near, every_row=list(results.values()))
+        hopeful = [each for each in ranked if is_near(results[each])]
+        finalists = {each for each in hopeful[:_FINALISTS] if is_near(results[each], error_ratio=_FINAL_ERROR_RATIO)}
         finalists |= {kind[0] for kind in grouped(hopeful, lambda each: each.probe.name)}
 
-        def place(stages: Stages) -> int:
-            return min((ranked.index(each) for each in stages[0] if each in results), default=0)
+        def place(stages: Stages) -> float:
+            best = min((ranked.index(each) for each in stages[0] if each in results), default=len(ranked))
+            return 0.5 if self._is_baseline(stages[0][0]) else best if stages[0][0] in self.heats else 0
 
         methods = []
-        for first, *later in sorted(
-            self.methods, key=lambda stages: (not self._is_baseline(stages[0][0]), place(stages))
-        ):
-            kept = [each for each in first if each in finalists or each not in results or self._is_baseline(each)]
-            goes_on = any(each in hopeful or each not in results for each in first)
+        for first, *later in sorted(self.methods, key=place):
+            kept = [each for each in first if each in finalists or each not in tried or self._is_baseline(each)]
+            goes_on = any(each in hopeful or each not in tried for each in first)
             methods.append([stage for stage in (kept, *later * goes_on) if stage])
         return [stages for stages in methods if stages]
+
+    def _fits(self, stage: Sequence[Candidate], spent: Sequence[Candidate]) -> bool:
+        return total_seconds([*spent, *stage], self.sizes) + closing_seconds(stage[-1], self.sizes) <= self.budget
 
     def _is_baseline(self, candidate: Candidate) -> bool:
         return candidate.label == self.task.baseline
@@ -125,13 +130,15 @@ class Race:
         chosen: list[Stages] = []
         for stages in methods:
             for index, stage in enumerate(stages[number:] if number else stages[:1]):
-                needed = total_seconds([*spent, *stage], self.sizes) + closing_seconds(stage[-1], self.sizes)
-                # The very first stage runs whatever it costs, so that there is always a result.
-                if (number or chosen) and needed > self.budget:
+                if not number and self.heats:  # Fewer finalists are better than none.
+                    while len(stage) > 1 and not self._fits(stage, spent):
+                        stages = [stage := stage[:-1], *stages[1:]]
+                if not self._fits(stage, spent):
                     break
                 spent = [*spent, *stage]
                 chosen += [stages] if index == 0 else []
-        return chosen
+        # If nothing fits, the plan's first stage runs whatever it costs, so that there is always a result.
+        return chosen or ([] if number else [self.methods[0]])
 
 
 def _is_unfinished(candidates: Sequence[Candidate], rows: Finished) -> bool:
