@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxufl.compute.devices import profile
 from jaxufl.data.encoding import signals
 from jaxufl.engine.costs import probe_cost
 from jaxufl.probes.base import Probe
@@ -212,8 +213,8 @@ def _for_photographs(sizes: Sizes, may_choose_probe: bool, has_pool: bool) -> li
 
 
 def _dinov2(sizes: Sizes, ks: Sequence[int] = (16, 64, 256), tag: str = "", **fields: Any) -> Entry:
-    """A few files are worth seeing larger, which gains a point or two for half as much time again."""
-    if sizes.is_from_files and sizes.n_learn + sizes.n_test <= _FEW_PHOTOGRAPHS:
+    """A few files are worth seeing larger, if products are rounded. It gains a point, for 1.8 times the work."""
+    if profile().rounds and sizes.is_from_files and sizes.n_learn + sizes.n_test <= _FEW_PHOTOGRAPHS:
         fields["settings"], tag = {"image_size": 280}, ", ".join(filter(None, ["image_size=280", tag]))
     return Entry("dinov2", (ks,), tag=tag, prior=5, **fields)
 
