@@ -28,7 +28,7 @@ _FILE = "model.safetensors"
 # Every batch has this size, so that an image's rounding does not depend on how many come with it.
 _BATCH = 8
 # Products this large run about three times as fast as the work that costs are otherwise counted in.
-_SPEED_UP = 3
+_SPEED_UP, _ROUNDED_SPEED_UP = 1.3, 3
 
 
 class Release(NamedTuple):
@@ -106,7 +106,8 @@ class Dinov2(Frozen):
 
     @property
     def image_flops(self) -> float:
-        return vision_transformer.row_flops(*self._width_and_depth, self.image_size) / _SPEED_UP
+        speed_up = _SPEED_UP if product_type(self.precision) == np.float32 else _ROUNDED_SPEED_UP
+        return vision_transformer.row_flops(*self._width_and_depth, self.image_size) / speed_up
 
     @property
     def download_note(self) -> str | None:

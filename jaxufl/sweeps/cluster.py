@@ -31,7 +31,7 @@ try:
     import cloudpickle
     import distributed
 except ImportError as error:
-    raise ImportError('--scheduler needs Dask: pip install "jaxufl[cluster]".') from error
+    raise ImportError('--scheduler needs Dask: run pip install ".[cluster]" in the checkout.') from error
 
 _SECONDS_TO_CONNECT = 10
 

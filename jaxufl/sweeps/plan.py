@@ -36,7 +36,7 @@ from jaxufl.tasks.base import Task
 from jaxufl.tasks.trial import Sizes
 
 _RACE_BYTES_A_SECOND = 10_000_000
-_NETWORKS_SHARE = 0.9  # Of the budget.
+_NETWORKS_SHARE = 0.75  # Of the budget.
 
 
 @dataclasses.dataclass(frozen=True)

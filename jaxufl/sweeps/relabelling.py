@@ -43,7 +43,7 @@ def fitted_before(out: Path | None, state: State, candidate: Candidate) -> Chain
         then = earlier.methods[candidate.label]
         same_rows = earlier.context["marks"]["learned_from"] == state.context["marks"]["learned_from"]
         if same_rows and all(then.get(name) == value for name, value in now.items() if "." in name):
-            return Chain(*map(fitted_step, load(row_path(folder, *candidate.key)).steps))
+            return Chain(*map(fitted_step, load(row_path(folder, candidate.name, candidate.k)).steps))
     return None
 
 
