@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from jaxufl.data.writing import write_bytes
 from jaxufl.report import PAGE, exports, figures, series, tables
 from jaxufl.report.exhibits import exhibited
-from jaxufl.report.plots import result_curves
+from jaxufl.report.plots import heat_curves, result_curves
 from jaxufl.report.sentences import answer, is_share, metric_name, rows_in_model, usage
 from jaxufl.report.tables import TEXT_HEADINGS, in_every_repeat, readable
 
@@ -79,8 +79,7 @@ def _plots(table: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[tuple[st
             ),
         )
     if summary.get("heats"):
-        heats, label = pd.DataFrame(summary["heats"]).sort_values("method"), f"Validation {metric_name(summary)}"
-        yield "heats", figures.curves(heats, y="val_score", ylabel=label, percent=is_share(summary))
+        yield "heats", heat_curves(summary)
     if "objective" in filled and "test_score" not in filled:
         yield "objective", figures.curves(in_every_repeat(table), y="objective")
 

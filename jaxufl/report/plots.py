@@ -39,6 +39,11 @@ def result_curves(table: pd.DataFrame, summary: Mapping[str, Any], ax: Axes | No
     return curves(table, y=f"{part}_score", ylabel=label, percent=is_share(summary), ax=ax, chosen=chosen)
 
 
+def heat_curves(summary: Mapping[str, Any], ax: Axes | None = None) -> Figure:
+    heats, label = pd.DataFrame(summary["heats"]), f"Validation {metric_name(summary)} in the heats"
+    return curves(heats.sort_values("method"), y="val_score", ylabel=label, percent=is_share(summary), ax=ax)
+
+
 def curves(
     table: pd.DataFrame,
     *,

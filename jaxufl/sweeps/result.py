@@ -15,7 +15,7 @@ from jaxufl.data.text import expanded
 from jaxufl.data.writing import inert
 from jaxufl.estimators.pipeline import Pipeline
 from jaxufl.report import EXPORTS
-from jaxufl.report.sentences import answer
+from jaxufl.report.sentences import answer, is_raw
 from jaxufl.storage.folder import ROWS, VIEWS, reading_run_file
 from jaxufl.storage.models import load
 from jaxufl.storage.runs import read_state, read_summary
@@ -45,11 +45,15 @@ class SweepResult:
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draws the test score against K or, with no labels, how good the neighbours are, and returns the figure.
 
+        Where no learned method got past its heat, it draws the heats.
+
         Args:
             ax: Matplotlib axes to draw on; by default those of a new figure.
         """
-        from jaxufl.report.plots import result_curves  # Matplotlib takes half a second to import.
+        from jaxufl.report.plots import heat_curves, result_curves  # Matplotlib takes half a second to import.
 
+        if self.summary.get("heats") and all(map(is_raw, self.table["method"])):
+            return heat_curves(self.summary, ax)
         return result_curves(self.table, self.summary, ax)
 
     def __repr__(self) -> str:

@@ -63,10 +63,10 @@ class Classification(Supervised):
         return Scored(columns, classifier, scores.argmax(1), self.validated(classifier, chosen, trial))
 
     def verdicts(self, predictor: Any, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The doubt runs from 0, where the label is certain, through 1/2 at a tie, to 1 where another class is."""
+        """The doubt is the probability of any class but the label. It finds more wrong labels than a margin does."""
         probabilities, is_label = softmax(scores, axis=1), y[:, None] == np.arange(scores.shape[1])
-        margins = np.where(is_label, 0, probabilities).max(1) - (probabilities * is_label).sum(1)
-        return np.column_stack([scores.argmax(1), probabilities.max(1), np.where(y < 0, np.nan, (1 + margins) / 2)])
+        doubts = np.where(y < 0, np.nan, (probabilities * ~is_label).sum(1))
+        return np.column_stack([scores.argmax(1), probabilities.max(1), doubts])
 
     def as_given(self, values: np.ndarray, trial: Trial) -> Any:
         return pd.array(trial.dataset.classes).take(np.nan_to_num(values, nan=-1).astype(int), allow_fill=True)
