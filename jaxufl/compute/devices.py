@@ -92,7 +92,8 @@ def _default_profile() -> Profile:
     if jax.default_backend() == "cpu":
         return CPU._replace(rounds=_CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text())
     # Older cards, such as Colab's T4, have no bfloat16 units.
-    return ACCELERATOR._replace(rounds=float(getattr(jax.local_devices()[0], "compute_capability", 8)) >= 8)
+    generation = str(getattr(jax.local_devices()[0], "compute_capability", "")).partition(".")[0]
+    return ACCELERATOR._replace(rounds=generation not in ("5", "6", "7"))
 
 
 @contextlib.contextmanager
