@@ -98,11 +98,10 @@ class KMeans(Iterated):
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         if self.code == "hard":
             return jax.nn.one_hot(nearest(x, params["weights"], mask), len(mask))
+        distances = jnp.sqrt(squared_distances(x, params["weights"], mask))
         if self.code == "distance":
-            return jnp.sqrt(squared_distances(x, params["weights"], mask))
-        # Padded centres lie far away, so their codes are 0 without another pass. A product is the fastest mean.
-        distances = jnp.sqrt(squared_distances(x, params["weights"], mask, _FAR))
-        return jnp.maximum(exact_matmul(distances, mask[:, None] / mask.sum()) - distances, 0)
+            return distances
+        return jnp.maximum(distances.sum(1, keepdims=True) / mask.sum() - distances, 0) * mask[None]
 
     def assign(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         """Each row's nearest centre."""
