@@ -119,6 +119,10 @@ class Run:
     def _next_round(self, work: Work) -> Work:
         rows = {key[:2]: self.state.rows[key] for key in self._finished if key[2] == work.trial.repeat}
         among = self.plan.next(rows)
+        if not among and work.trial.repeat and self.plan.search.heats:
+            # Only a point that ran in every repeat can win, and these heats may have let others through.
+            first = self.task.choose([row for row in self.state.listed_rows if row.repeat == 0])
+            among = [each for each in self.plan.candidates if first and each.key == first[0].key[:2]]
         if work.trial.repeat == 0:
             work = work._replace(fitted_before=functools.partial(relabelling.fitted_before, self.store.out, self.state))
         return work._replace(candidates=[each for each in among if each.key not in rows], among=among)

@@ -14,6 +14,7 @@ from jaxufl.sweeps.clock import Clock
 from jaxufl.sweeps.job import Sweep
 from jaxufl.sweeps.options import SweepOptions
 from jaxufl.tasks import heats
+from jaxufl.tasks.classification import Classification
 
 
 def plan_for(x, y, **options):
@@ -34,6 +35,19 @@ def test_heats_drop_hopeless_methods_and_keep_the_winner_and_the_baseline(tmp_pa
     before = (tmp_path / "results.csv").read_bytes()
     jaxufl.sweep(x, y, out=tmp_path)
     assert (tmp_path / "results.csv").read_bytes() == before
+
+
+def test_the_first_repeats_winner_is_run_in_a_repeat_whose_heats_drop_it(monkeypatch):
+    monkeypatch.setattr(heats, "LEAST_LABELS", 10)
+    score = Classification.score_heat
+
+    def by_repeat(task, features, probe, trial):
+        scored = score(task, features, probe, trial)
+        return scored._replace(columns=scored.columns | {"val_score": 1.0 * ((probe.name == "rbf") != trial.repeat)})
+
+    monkeypatch.setattr(Classification, "score_heat", by_repeat)
+    x, y = make_circles(200, noise=0.05, factor=0.5, random_state=0)
+    assert "[rbf]" in jaxufl.sweep(x, y, repeats=2).summary["best"]["method"]
 
 
 def test_a_heat_keeps_to_its_folds_sides_and_keeps_a_rare_class():
