@@ -5,9 +5,11 @@ A mapped file is an ordinary array to NumPy and, on a CPU, to XLA, so nothing ab
 
 import contextlib
 import contextvars
+import ctypes
 import math
 import mmap
 import os
+import platform
 import shutil
 import sys
 import tempfile
@@ -91,6 +93,12 @@ def release_mapped_pages() -> None:
         for mapping in mappings:
             with contextlib.suppress(ValueError):  # Its owner has closed it.
                 mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def release_freed_memory() -> None:
+    """Where arrays have had to go to disk, hands back what glibc keeps of freed ones, in a heap for each thread."""
+    if _mappings and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def held_bytes() -> int:

@@ -45,7 +45,7 @@ def _label_line(dataset: Dataset, origin: Origin) -> str:
     shown = np.sort(np.argsort(-counts, kind="stable")[:_CLASSES_SHOWN])
     classes = ", ".join(f"{listing([dataset.classes[index]])} ({counts[index]:,})" for index in shown)
     if len(rest := np.delete(counts, shown)):
-        sizes = f"{rest.min():,} to {rest.max():,} rows" if np.ptp(rest) else counted(rest[0], "row")
+        sizes = f"{rest.min():,} to {rest.max():,} rows" if np.ptp(rest) else counted(int(rest[0]), "row")
         classes += f" and {len(rest):,} more of {sizes} each"
     could_be_either = is_guess and dataset.classes.dtype.kind in "iuf" and len(counts) > 3 and dataset.x.ndim < 4
     undo = " --task=regression takes these numbers as a quantity." * could_be_either
@@ -55,7 +55,7 @@ def _label_line(dataset: Dataset, origin: Origin) -> str:
 def _rows_line(dataset: Dataset) -> str:
     is_test = np.zeros(len(dataset.y), bool) if dataset.is_test is None else dataset.is_test
     y = dataset.y[~is_test]
-    test = counted(is_test.sum(), "test row") if is_test.any() else "no test rows given, so some are held out"
+    test = counted(int(is_test.sum()), "test row") if is_test.any() else "no test rows given, so some are held out"
     return f"Rows: {np.sum(y >= 0):,} labelled, {np.sum(y < 0):,} unlabelled, {test}."
 
 

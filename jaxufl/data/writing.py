@@ -42,9 +42,9 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a table without its index, with an apostrophe before any text that would run as a formula."""
     safe = frame.rename(columns=inert)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        cells = safe[name].astype(object)
-        changes = {cell: changed for cell in cells.unique() if (changed := inert(cell)) is not cell}
-        safe[name] = cells.mask(cells.isin(changes), cells.map(changes)) if changes else cells
+        if changes := {cell: changed for cell in safe[name].unique() if (changed := inert(cell)) is not cell}:
+            cells = safe[name].astype(object)
+            safe[name] = cells.mask(cells.isin(changes), cells.map(changes))
     with atomic_path(path) as temporary:
         safe.to_csv(temporary, index=False)
 

@@ -23,7 +23,8 @@ def reviving_bias(drive: jax.Array, mask: jax.Array, k: int) -> jax.Array:
 
     A unit that is raised can displace another, so this is repeated, as in an auction.
     """
-    margin = 0.02 * jnp.sqrt(drive.var(0) @ mask / mask.sum())
+    # Each unit has a margin of its own, or two would end in a tie.
+    margin = 0.02 * jnp.sqrt(drive.var(0) @ mask / mask.sum()) * (1.5 + jnp.cos(jnp.arange(len(mask))) / 2)
 
     def revive(carry: tuple) -> tuple:
         count, extra, _ = carry

@@ -1,6 +1,7 @@
 """What libsvm learns, as arrays that predict without it."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 
@@ -46,7 +47,8 @@ class Duels(Rule):
 
 def by_pair(duals: np.ndarray, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each pair of classes, the sum of their support vectors' rows of `values`, weighted by libsvm's duals."""
-    ends = np.cumsum(counts)
-    by_class = np.stack([duals[:, own] @ values[own] for own in map(slice, ends - counts, ends)])
+    edges: list[int] = [0, *np.cumsum(counts).tolist()]
+    parts: list[np.ndarray] = [duals[:, start:stop] @ values[start:stop] for start, stop in itertools.pairwise(edges)]
+    by_class = np.stack(parts)
     first, second = np.triu_indices(len(counts), 1)
     return by_class[first, second - 1] + by_class[second, first]

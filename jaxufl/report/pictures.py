@@ -106,7 +106,7 @@ def confusion(matrix: np.ndarray | Sequence[Sequence[int]], classes: Sequence[ob
     if len(classes) <= _MOST_CLASSES_WITH_COUNTS:
         for row, column in np.argwhere(counts):
             color = "white" if shares[row, column] > 0.4 else "black"
-            axes.text(column, row, str(counts[row, column]), color=color, size=8, ha="center", va="center")
+            axes.text(int(column), int(row), str(counts[row, column]), color=color, size=8, ha="center", va="center")
     return figure
 
 

@@ -228,7 +228,7 @@ def _pin_collapsed_points(axes: Axes) -> None:
     floor = _lowest_ordinary_score(scores)
     if floor is None:
         return
-    baselines = [np.min(line.get_ydata()) for line in axes.lines if line not in lines]
+    baselines = [float(np.asarray(line.get_ydata()).min()) for line in axes.lines if line not in lines]
     floor, ceiling = min([floor, *baselines]), axes.dataLim.y1
     span = max(ceiling - floor, 0.01)
     bottom = floor - 0.15 * span

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxufl.compute import devices, memory
+from jaxufl.compute.widths import padded_width
 from jaxufl.steps.base import Step
 from jaxufl.steps.combine import links
 from jaxufl.steps.learn import Learn
@@ -16,8 +17,8 @@ _MOST_OFFSET = 64
 def folded_transform(step: Step, x: np.ndarray) -> np.ndarray | None:
     """`step.transform(x)[:]`; or None where folding is not possible or would not pay, or `x` is not all finite."""
     match links(step)[0]:
-        case [Scale(scaling=scaling), Learn(verb="encode", params=params, mask=mask) as learn] if scaling and params:
-            is_large = x.size >= _LEAST_VALUES and x[0].size >= _LEAST_COLUMNS_A_UNIT * np.size(mask)
+        case [Scale(scaling=scaling), Learn(verb="encode", params=params) as learn] if scaling and params:
+            is_large = x.size >= _LEAST_VALUES and x[0].size >= _LEAST_COLUMNS_A_UNIT * padded_width(learn.k or 1)
         case _:
             return None
     # A user's subclass may have an `encode` of its own.

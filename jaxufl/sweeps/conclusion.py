@@ -43,10 +43,13 @@ def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
     features_of = functools.partial(_features_of, seen, scored, run.features.pop(key, ()))
 
     def finish() -> tuple[Conclusion, Pipeline, pd.DataFrame]:
+        memory.release_freed_memory()
         conclusion = task.conclude(seen, features_of, scored.classifier, predictions)
         best = pipeline_of(scored.recipe, scored.steps, conclusion.classifier, scored.classes)
         judge = task.judge(seen, features_of, scored.classifier, conclusion.classifier, validated)
+        memory.release_freed_memory()
         rows, best.atlas = answer_rows(task, trial, seen, best, features_of, judge, n_clusters)
+        memory.release_freed_memory()
         return conclusion, best, rows
 
     with ONE_BLAS_THREAD, shared_executor() as executor:

@@ -75,6 +75,6 @@ def conform(x: np.ndarray, shape: Sequence[int], any_length: bool) -> np.ndarray
 
     def mended(values: np.ndarray) -> np.ndarray:
         present = np.flatnonzero(~np.isnan(values))
-        return np.interp(np.linspace(0, max(present[-1], length - 1), length), present, values[present])
+        return np.interp(np.linspace(0, max(int(present[-1]), length - 1), length), present, values[present])
 
     return blocks.mapped(lambda rows: np.moveaxis(np.apply_along_axis(mended, 2, rows), 1, 2), x)

@@ -213,7 +213,7 @@ class _Head:
             return False
         sizes = np.unique(cells, return_counts=True)[1]
         is_even = len(cells) >= 6 and len(sizes) > 1 and sizes.min() > 1
-        return is_even and all(cells) and self._is_text_over_numbers(position)
+        return bool(is_even and all(cells) and self._is_text_over_numbers(position))
 
     def _is_far(self, position: int) -> bool:
         """Whether nearly all of a row's numbers lie far outside the range of the rows well below it."""
