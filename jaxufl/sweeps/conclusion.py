@@ -62,7 +62,7 @@ def conclude(run: Run, trial: Trial, n_clusters: int | None) -> SweepResult:
         notes.append(f"{ROWS} has no answers for {n_blank:,} rows that the network had no time for: use predict.")
     summary |= {**conclusion.summary, "notes": notes, "model_holds": _held_rows(best)}
     summary["differences"] = _differences(run, trial, key, predictions)
-    summary["n_clusters"] = int(best.atlas.clusters.max()) + 1
+    summary["n_clusters"] = int(best.surveyed_atlas().clusters.max()) + 1
     result = SweepResult(run.state.table, summary, best, rows)
     if (out := run.store.out) is not None:
         summary["folder"] = str(out)

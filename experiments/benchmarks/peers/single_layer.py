@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.optimize
@@ -71,8 +72,8 @@ def learn(train: torch.Tensor, k: int, count: int) -> Callable[[torch.Tensor], n
 
 def fit_svm(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     targets = np.where(y[:, None] == np.arange(10), np.float32(1), np.float32(-1))
-    to_device: Callable = tensor if ON_GPU else np.asarray
-    to_host: Callable = array if ON_GPU else np.asarray
+    to_device: Any = tensor if ON_GPU else np.asarray
+    to_host: Any = array if ON_GPU else np.asarray
     rows = to_device(x)
 
     def value_and_gradient(vector: np.ndarray) -> tuple[float, np.ndarray]:
