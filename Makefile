@@ -27,7 +27,7 @@ test-colab:
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	PYTHONPATH=$(VENV)/numpy-types $(BIN)/mypy
 	$(BIN)/lint-imports
 
 $(VENV)/pyvenv.cfg:
@@ -37,6 +37,8 @@ $(VENV)/installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+# With NumPy 2.6's types, mypy sometimes never ends. So it alone reads those of an older NumPy.
 $(VENV)/installed-dev: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --upgrade --no-deps --no-compile --target $(VENV)/numpy-types "numpy<2.5"
 	touch $@

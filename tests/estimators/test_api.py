@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -52,7 +53,10 @@ def test_a_type_checker_rejects_misspelt_names(tmp_path):
     lines = ["import jaxufl", "jaxufl.Autoencoder(epocs=3)", "jaxufl.sweep([], [], method=[])", "jaxufl.Autoencodr"]
     (tmp_path / "user.py").write_text("\n".join([*lines, "jaxufl.Autoencoder(epochs=3).fit([]).transform([])"]))
     command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "user.py"]
-    printed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
+    variables = os.environ | {"PYTHONPATH": str(Path(sys.prefix, "numpy-types"))}  # As in `make lint`.
+    printed = subprocess.run(
+        command, cwd=Path(__file__).parents[2], env=variables, capture_output=True, text=True
+    ).stdout
     assert re.findall(r"user\.py:(\d+): error", printed) == ["2", "3", "4"]
 
 
