@@ -4,10 +4,12 @@ Two clusters are as close as the edges between them, relative to the product of 
 each round of merges, rows follow their neighbours, which mends the cells that straddled a border.
 """
 
-import numpy as np
-import scipy.sparse
+from __future__ import annotations
 
-from jaxufl.models.neighbors import neighbor_graph
+import numpy as np
+import scipy  # It imports each of its parts when that is first used.
+
+from jaxufl.models.neighbors import weighted_graph
 
 _NEIGHBORS = 10
 _ROUNDS = (100, 50, 30, 20, 15)
@@ -19,7 +21,11 @@ _UNCONNECTED = 0.01  # A closeness below this is as good as none.
 
 def find_clusters(points: np.ndarray, cells: np.ndarray, n_clusters: int | None) -> np.ndarray:
     """Each row's cluster. Without `n_clusters`, merging stops where it would next join the least close pair by far."""
-    neighbors, weights = neighbor_graph(points, _NEIGHBORS)
+    from sklearn.neighbors import NearestNeighbors  # On so few rows, it is done before JAX's search has compiled.
+
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBORS + 1, len(points)), algorithm="brute").fit(points)
+    distances, found = search.kneighbors(points)
+    neighbors, weights = weighted_graph(found, np.square(distances, dtype=np.float32))
     starts = np.arange(len(points) + 1) * neighbors.shape[1]
     edges = scipy.sparse.csr_array((weights.ravel(), neighbors.ravel(), starts), (len(points),) * 2)
     edges, clusters = edges + edges.T, cells

@@ -84,9 +84,9 @@ def _clusters(values: flags.FlagValues, pipeline: "Parts", batch: "Batch", featu
 def _classes(values: flags.FlagValues, pipeline: "Parts", batch: "Batch", features: Any) -> tuple[dict, str | None]:
     if values.interval is not None:
         raise ValueError("--interval is for a regression. For classes, pass --probabilities.")
-    probabilities = pipeline.classifier.probabilities(features)
-    columns = {"prediction": pipeline.classes[probabilities.argmax(1)]}
+    columns = {"prediction": pipeline.classes[pipeline.classifier.predict(features)]}
     if values.probabilities:
+        probabilities = pipeline.classifier.probabilities(features)
         columns |= {f"probability_{name}": each for name, each in zip(pipeline.classes, probabilities.T, strict=True)}
     if batch.labels is None:
         return columns, None

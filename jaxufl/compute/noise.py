@@ -5,6 +5,7 @@ compile. Hashing each element's index with the key is as good for noise and fuse
 An element depends only on its flat index, so the first rows of a draw are the same at any height.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -50,6 +51,7 @@ def permutation(key: jax.Array, n: int) -> jax.Array:
     return jnp.argsort(_bits(key, (n,)))
 
 
+@functools.lru_cache(64)
 def key_from_seed(seed: int) -> jax.Array:
     """A key that takes no compiling to make, and is the same under any of JAX's settings."""
     words: Any = np.random.RandomState(seed).randint(2**32, size=2, dtype=np.uint32)

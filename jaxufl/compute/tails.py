@@ -74,8 +74,14 @@ def fit_tails(table: np.ndarray, low: np.ndarray, high: np.ndarray) -> Tails:
     parts = blocks((table.shape[1], len(rows)))
 
     def fit(part: slice) -> Tails:
-        tails = _fit_columns(np.sort(table[rows, part].T.astype(np.float64, order="C")), low[part], high[part])
-        return tails._replace(skewed=tails.skewed + part.start)
+        columns = np.sort(np.ascontiguousarray(table[rows, part].T))
+        odd = np.flatnonzero(~_is_plainly_ordinary(columns, low[part], high[part]))
+        limits = np.full((2, len(columns)), np.inf) * [[-1], [1]]
+        if not len(odd):
+            return Tails(*limits)
+        tails = _fit_columns(columns[odd].astype(np.float64), low[part][odd], high[part][odd])
+        limits[:, odd] = tails.low, tails.high
+        return Tails(*limits, odd[tails.skewed] + part.start, tails.centre, tails.width)
 
     return Tails(*map(np.concatenate, zip(*parallel_map(fit, parts), strict=True)))
 
@@ -91,10 +97,23 @@ def fit_pixel_tails(lows: np.ndarray, highs: np.ndarray) -> Tails:
     )
 
 
+def _is_plainly_ordinary(columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Which sorted columns are surely neither skewed nor wild, by a test that needs no second sort.
+
+    If over a quarter of the values lie beyond some distance from the median, so does the distance that holds 75%.
+    """
+    n_values = columns.shape[1]
+    median, tail = columns[:, (n_values - 1) // 2].astype(np.float64), n_values // 8 + 1
+    if 2 * tail >= n_values:
+        return np.zeros(len(columns), bool)
+    least_bulk = np.minimum(median - columns[:, tail], columns[:, -tail - 1] - median)
+    return ~np.isnan(columns[:, -1]) & (np.maximum(median - low, high - median) < _SKEWED * least_bulk)
+
+
 def _fit_columns(columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> Tails:
     median, (typical, bulk, reach), n_values = _spread(columns, 0.5, 0.75, _REACH)
     skewed = np.flatnonzero((reach > _SKEWED * bulk) & (n_values >= _LEAST_VALUES_FOR_SKEW))
-    centre, width = _most_normal(columns[skewed], typical[skewed])
+    centre, width = _most_normal(columns[skewed], typical[skewed]) if len(skewed) else np.zeros((2, 0))
     unlimited = np.full(len(columns), np.inf)
     tails = Tails(-unlimited, unlimited, skewed, centre, width)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import csv
+import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,6 +49,12 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
             safe[name] = cells.mask(cells.isin(changes), cells.map(changes))
     with atomic_path(path) as temporary:
         safe.to_csv(temporary, index=False)
+
+
+def write_rows(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> None:
+    """`write_csv` for a short table that is written often, where building a DataFrame would take most of the time."""
+    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator=os.linesep).writerows(map(inert, row) for row in (header, *rows))
 
 
 def inert(cell: object) -> object:

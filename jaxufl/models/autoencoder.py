@@ -222,7 +222,7 @@ class Autoencoder(Trained):
         return ACTIVATIONS[self.activation](drive) * is_on
 
     def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
-        return split_at(params) if self.encoder is None and "weights" in params else None
+        return split_at(params) if self.encoder is None else None
 
     def decode(self, params: Params, hidden: jax.Array) -> jax.Array:
         drive = self._apply(params, hidden=hidden)

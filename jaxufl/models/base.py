@@ -90,9 +90,14 @@ class Model(struct.PyTreeNode):
         """Whether `fit` and `refine` bear the rounding of `precision.product`, which is 1 part in 500 of each input."""
         return False
 
+    @property
+    def has_own_encode(self) -> bool:
+        """Whether `encode` is a user's, which no test of this package vouches for."""
+        return not type(self).encode.__module__.startswith("jaxufl.")
+
     def check(self) -> None:
         """Host: raises `ValueError` for a setting that its annotation rules out."""
-        hints = typing.get_type_hints(type(self), include_extras=True)
+        hints = _hints_of(type(self))
         for field in dataclasses.fields(self):
             check_setting(field.name, getattr(self, field.name), hints[field.name])
 
@@ -158,6 +163,11 @@ class Refinable(Protocol):
         """Improves fitted parameters with one-hot labels."""
 
 
+@functools.lru_cache(256)
+def _hints_of(model_class: type) -> dict[str, Any]:
+    return typing.get_type_hints(model_class, include_extras=True)
+
+
 def check_setting(name: str, value: Any, hint: Any) -> None:
     """Raises `ValueError` if the annotation `hint` rules the value out. Only simple annotations are checked."""
     options = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
@@ -181,6 +191,12 @@ def check_setting(name: str, value: Any, hint: Any) -> None:
 def split_at(params: Params, name: str = "weights") -> tuple[np.ndarray, Params]:
     """`Model.split_first_product`, where the product is with the parameter of this name."""
     return params[name], params | {name: np.eye(len(params[name]), dtype=np.float32)}
+
+
+def split_centred(params: Params) -> tuple[np.ndarray, Params]:
+    """`split_at`, where x is first centred on the parameter `mean`."""
+    weights, rest = split_at(params)
+    return weights, rest | {"mean": weights @ params["mean"]}
 
 
 def check_below_one(model: Model, *names: str) -> None:

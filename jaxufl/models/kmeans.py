@@ -80,10 +80,10 @@ class KMeans(Iterated):
         centres = params["weights"]
 
         def totals(rows: jax.Array, weights: jax.Array) -> tuple[jax.Array, ...]:
-            index = nearest(rows, centres, mask)
-            squares = jnp.square(rows - centres[index]).sum(1)
-            sums = sum_into_bins(rows * weights[:, None], index, len(mask))
-            return sums, sum_into_bins(weights, index, len(mask)), (squares * weights).sum()
+            squares = squared_distances(rows, centres, mask, _FAR)
+            index = jnp.where(weights > 0, row_argmax(-squares), len(mask))  # A row without weight falls in no bin.
+            sums = sum_into_bins(rows, index, len(mask))
+            return sums, sum_into_bins(weights, index, len(mask)), (squares.min(1) * weights).sum()
 
         sums, counts, inertia = sum_over_chunks(totals, x, len(mask))
         spares = x[noise.integers(key, mask.shape, len(x))]  # An empty cluster starts again on a row.

@@ -28,10 +28,7 @@ class Graph(NamedTuple):
 
 
 def neighbor_graph(points: np.ndarray, n_neighbors: int) -> Graph:
-    """An exact search. A row's edges weigh from 1 for the shortest down to exp(-2) for the longest, by squared length.
-
-    An edge that is not returned weighs a quarter, which keeps a sparse class from being drawn into a dense one.
-    """
+    """An exact search, for any number of rows."""
     n_rows, n_found = len(points), min(n_neighbors + 1, len(points))
     n_padded = -(-max(n_rows, _GROUP * n_found) // _ROWS_A_CALL) * _ROWS_A_CALL
     # With a 1 after each query, one product gives q.p - |p|^2 / 2, which is largest for the nearest p.
@@ -42,6 +39,16 @@ def neighbor_graph(points: np.ndarray, n_neighbors: int) -> Graph:
         lambda rows: jax.device_get(_nearest(on_device, rows.start, n_found)), row_slices(n_rows, _ROWS_A_CALL)
     )
     neighbors, squares = (np.concatenate(parts)[:n_rows] for parts in zip(*found, strict=True))
+    return weighted_graph(neighbors, squares)
+
+
+def weighted_graph(neighbors: np.ndarray, squares: np.ndarray) -> Graph:
+    """From each row's nearest rows, itself included, and their squared distances.
+
+    A row's edges weigh from 1 for the shortest down to exp(-2) for the longest, by squared length. An edge that is not
+    returned weighs a quarter, which keeps a sparse class from being drawn into a dense one.
+    """
+    n_rows = len(neighbors)
     # Among copies, a row need not find itself first, or at all.
     others = np.argsort(neighbors == np.arange(n_rows)[:, None], axis=1, kind="stable")[:, :-1]
     neighbors, squares = (np.take_along_axis(each, others, 1) for each in (neighbors, squares))

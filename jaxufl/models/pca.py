@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxufl.compute.blocks import Rows
 from jaxufl.compute.cost import Cost
-from jaxufl.models.base import Fit, Model, NonNegative, Params, ScalingKind, exact_matmul, split_at, static
+from jaxufl.models.base import Fit, Model, NonNegative, Params, ScalingKind, exact_matmul, split_centred, static
 from jaxufl.models.spectrum import Spectrum, decomposition_cost, leading_units, principal_axes
 
 
@@ -51,8 +51,7 @@ class PCA(Model):
         return scores * jnp.where(variances > 0, jax.lax.rsqrt(variances + self.epsilon), 0)[None]
 
     def split_first_product(self, params: Params) -> tuple[np.ndarray, Params] | None:
-        weights, rest = split_at(params)
-        return weights, rest | {"mean": weights @ params["mean"]}
+        return split_centred(params)
 
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(self._project(params, x), params["weights"]) + params["mean"][None]

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxufl.compute.blocks import Rows
 from jaxufl.compute.cost import Cost
-from jaxufl.models.base import Fit, Model, Params, exact_matmul
+from jaxufl.models.base import Fit, Model, Params, exact_matmul, split_centred
 from jaxufl.models.spectrum import leading_units
 
 _MOST_COMPONENTS = 64
@@ -64,6 +64,9 @@ class PLS(Model):
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(x - params["mean"][None], params["weights"].T)
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params]:
+        return split_centred(params)
 
     def reconstruct(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return exact_matmul(self.encode(params, x, mask), params["loadings"]) + params["mean"][None]

@@ -11,7 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute.blocks import Rows, column_means, row_slices
+from jaxufl.compute.blocks import blocks as cached_blocks
 from jaxufl.compute.cost import Cost
+from jaxufl.compute.executor import parallel_map
 
 _BLOCK_FLOATS = 1 << 22
 
@@ -33,18 +35,37 @@ def principal_axes(x: Rows) -> Spectrum:
     if n_features <= n_rows:
         scatter = np.zeros((n_features, n_features))
         for rows in blocks(x):
-            centred = np.asarray(x[rows]) - mean
+            centred = _centred(x, rows, mean)
             scatter += centred.T @ centred
         energies, vectors = descending_eigh(scatter)
         axes, column_energies = vectors.T, np.diag(scatter)
     else:
-        centred = np.asarray(x[:]) - mean
+        centred = _centred(x, slice(0, n_rows), mean)
         energies, vectors = descending_eigh(centred @ centred.T)
-        axes, column_energies = unit_rows(vectors.T @ centred), np.square(centred).sum(0)
-    # A direction is empty if rounding explains it: of the input to float32, or inside the eigensolver.
-    input_rounding = np.finfo(np.float32).eps ** 2 * (np.square(axes) @ (column_energies + n_rows * mean**2))
-    filled = energies > 4 * input_rounding + energies[0] * len(energies) * np.finfo(np.float64).eps
-    return Spectrum(mean, with_fixed_signs(axes) * filled[:, None], energies * filled / max(n_rows - 1, 1))
+        axes, column_energies = vectors.T @ centred, np.einsum("ij,ij->j", centred, centred)
+    noise = np.finfo(np.float32).eps ** 2 * (column_energies + n_rows * mean**2)
+    filled = np.empty(len(axes), bool)
+
+    def finish(part: slice) -> None:
+        """A direction is empty if rounding explains it: of the input to float32, or inside the eigensolver."""
+        units = unit_rows(axes[part])
+        least = 4 * np.einsum("ij,ij,j->i", units, units, noise) + energies[0] * len(axes) * np.finfo(np.float64).eps
+        filled[part] = energies[part] > least
+        axes[part] = with_fixed_signs(units) * filled[part, None]
+
+    parallel_map(finish, cached_blocks(axes.shape))
+    return Spectrum(mean, axes, energies * filled / max(n_rows - 1, 1))
+
+
+def _centred(x: Rows, rows: slice, mean: np.ndarray) -> np.ndarray:
+    """In float64, made by all cores."""
+    centred = np.empty((rows.stop - rows.start, len(mean)))
+
+    def fill(part: slice) -> None:
+        np.subtract(x[rows.start + part.start : rows.start + part.stop], mean, out=centred[part])
+
+    parallel_map(fill, cached_blocks(centred.shape))
+    return centred
 
 
 def decomposition_cost(shape: tuple[int, ...], k: int) -> Cost:

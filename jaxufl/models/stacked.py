@@ -15,7 +15,7 @@ from jaxufl.compute.blocks import Rows, sample_rows
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.precision import rounding
 from jaxufl.models.autoencoder import Autoencoder, moved
-from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, static
+from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, split_at, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
 
 _HEAD_LOSSES = {"softmax": softmax_loss, "squared_hinge": squared_hinge_loss}
@@ -128,6 +128,10 @@ class StackedAutoencoder(Autoencoder):
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         return self._climb(params["layers"][: self.layer], x, mask)
+
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params]:
+        (weights, first), *upper = split_at(params["layers"][0]), *params["layers"][1:]
+        return weights, {"layers": [first, *upper]}
 
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         below_top = self.layer is not None and self.layer <= len(self.lower_widths)

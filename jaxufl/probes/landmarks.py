@@ -4,7 +4,7 @@ import dataclasses
 from typing import Self
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from jaxufl.compute.blocks import sample_rows
 from jaxufl.compute.scaling import Scaling

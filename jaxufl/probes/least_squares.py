@@ -5,7 +5,7 @@ import itertools
 import threading
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from jaxufl.compute.blocks import row_slices
 from jaxufl.compute.executor import parallel_map

@@ -27,7 +27,7 @@ from jaxufl.steps.frozen import Frozen, Unavailable
 _FILE = "model.safetensors"
 # Every batch has this size, so that an image's rounding does not depend on how many come with it.
 _BATCH = 8
-# Products this large run about three times as fast as the work that costs are otherwise counted in.
+# Products this large run faster than the work that costs are otherwise counted in, and more so in bfloat16.
 _SPEED_UP, _ROUNDED_SPEED_UP = 1.3, 3
 
 

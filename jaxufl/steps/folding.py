@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxufl.compute import devices, memory
-from jaxufl.compute.widths import padded_width
+from jaxufl.compute.scaling import Scaling
 from jaxufl.steps.base import Step
 from jaxufl.steps.combine import links
 from jaxufl.steps.learn import Learn
@@ -16,15 +16,14 @@ _MOST_OFFSET = 64
 
 def folded_transform(step: Step, x: np.ndarray) -> np.ndarray | None:
     """`step.transform(x)[:]`; or None where folding is not possible or would not pay, or `x` is not all finite."""
+    if x.size < _LEAST_VALUES or x.dtype != np.float32 or devices.profile().has_own_memory:
+        return None
     match links(step)[0]:
-        case [Scale(scaling=scaling), Learn(verb="encode", params=params) as learn] if scaling and params:
-            is_large = x.size >= _LEAST_VALUES and x[0].size >= _LEAST_COLUMNS_A_UNIT * padded_width(learn.k or 1)
+        case [Scale(scaling=Scaling(tails=None) as scaling), Learn(verb="encode", params=dict() as params) as learn]:
+            split = None if learn.model.has_own_encode else learn.model.split_first_product(params)
         case _:
             return None
-    # A user's subclass may have an `encode` of its own.
-    is_large &= type(learn.model).__module__.startswith("jaxufl.")
-    is_on_host = x.dtype == np.float32 and not devices.profile().has_own_memory
-    if not (is_large and is_on_host and scaling.tails is None and (split := learn.model.split_first_product(params))):
+    if split is None or x[0].size < _LEAST_COLUMNS_A_UNIT * len(split[0]):
         return None
     (weights, rest), x = split, x.reshape(len(x), -1)
     offset = np.broadcast_to(scaling.offset, x.shape[1:])

@@ -53,7 +53,7 @@ class Learn(Learning):
         else:
             fits = fit_many(key, jobs, x, targets)
         fitted = [cls.fitted(model, k, fit) for (model, k), fit in zip(jobs, fits, strict=True)]
-        if not type(first).encode.__module__.startswith("jaxufl."):  # The package's own models are tested for it.
+        if first.has_own_encode:
             for step in fitted:
                 step._check_mask(x)
         return fitted

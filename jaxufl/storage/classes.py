@@ -19,12 +19,13 @@ def key_of(kind: type) -> str:
 def classes_for(key: str, base: type) -> list[type]:
     """The subclasses of `base` that `key` can mean: a built-in one, or else the user's, from the latest defined."""
     name = key.removeprefix(USERS)
-    modules = (
+    every = [
         f"{package}.{module.name}"
         for package in (_PROBES if base.__module__.startswith(_PROBES) else _PACKAGES)
         for module in pkgutil.iter_modules(importlib.import_module(package).__path__)
-    )
-    modules = (each for each in modules if not each.endswith(".foreign"))  # Nothing of it can be saved.
+        if module.name != "foreign"  # Nothing of it can be saved.
+    ]
+    modules = iter(sorted(every, key=lambda module: not module.endswith(f".{name.lower()}")))  # The likeliest first.
     while name == key:  # Importing each file in turn spares a new model or probe from being registered.
         if found := [each for each in _called(name, base) if _is_built_in(each)]:
             return found

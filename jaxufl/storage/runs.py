@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxufl.data import write_csv
-from jaxufl.data.writing import write_bytes
+from jaxufl.data.writing import write_bytes, write_rows
 from jaxufl.storage import format_1
 from jaxufl.storage.folder import MODELS, RESULTS, RUN_FILES, STATE, SUMMARY, reading_run_file
 from jaxufl.tasks.rows import Key, Row, to_table
@@ -188,7 +187,10 @@ class Store:
         if self.out is not None:
             write_bytes(self.state.to_json().encode(), self.out / STATE)
             with contextlib.suppress(PermissionError):  # Excel holds it on Windows. The next row tries again.
-                write_csv(self.state.table, self.out / RESULTS)
+                lines = (
+                    [*vars(row).values(), count] for count, rows in self.state.rows_by_labels.items() for row in rows
+                )
+                write_rows([*(field.name for field in dataclasses.fields(Row)), "n_labeled"], lines, self.out / RESULTS)
 
 
 def _copy_run(source: Path, target: Path) -> None:

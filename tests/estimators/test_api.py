@@ -191,6 +191,8 @@ def test_the_default_plan_races_under_a_loss(run):
         jaxufl.ELM(4),
         jaxufl.Autoencoder(4, epochs=1),
         jaxufl.RBM(4, epochs=1),
+        jaxufl.PLS(2),
+        jaxufl.StackedAutoencoder(4, hidden=8, epochs=1),
     ],
     ids=lambda each: type(each).__name__,
 )
