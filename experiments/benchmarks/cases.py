@@ -14,7 +14,7 @@ from sklearn.linear_model import RidgeClassifier
 import jaxufl
 from jaxufl.compute.widths import unit_mask
 from jaxufl.engine.graph import fit_alone, one_hot
-from jaxufl.estimators.learner import step_of
+from jaxufl.estimators.learner import Composite, OnImages, step_of
 
 # Rows and columns, and the K of a sweep. A single fit takes the middle one.
 INPUTS = {
@@ -57,25 +57,27 @@ def error_rate(features: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """`flags` make `jaxufl sweep` fit this estimator, where it can."""
+    """`flags` make `jaxufl sweep` fit this estimator, where it can. A costly one is given `most_rows` of an input."""
 
     estimator: Any
     flags: str | None
     misfit: Callable[[np.ndarray, np.ndarray, np.ndarray], float] = unexplained
+    most_rows: int | None = None
 
     @property
     def is_learner(self) -> bool:
         return not isinstance(self.estimator, jaxufl.LinearSVM)
 
     def shaped(self, x: np.ndarray) -> np.ndarray:
-        """Square grey images for a model that takes images, of at least 7x7 pixels."""
-        if not isinstance(self.estimator, jaxufl.PatchFeatures):
+        """Square grey images for a model that takes images, of at least 7x7 pixels, or 16x16 for a photograph's."""
+        x = x[: self.most_rows]
+        if not isinstance(self.estimator, OnImages):
             return x
-        side = max(7, math.isqrt(x.shape[1]))
+        side = max(7 if isinstance(self.estimator, jaxufl.PatchFeatures) else 16, math.isqrt(x.shape[1]))
         return np.ascontiguousarray(x[:, np.arange(side**2) % x.shape[1]]).reshape(-1, side, side, 1)
 
     def ks(self, name: str) -> Sequence[int]:
-        return (5, 6, 7, 8, 9) if isinstance(self.estimator, jaxufl.FDA) else INPUTS[name][1]
+        return (5, 6, 7, 8, 9) if isinstance(self.estimator, jaxufl.FDA | jaxufl.PLS) else INPUTS[name][1]
 
     def judge(self, features: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
         return self.misfit(*(each[:_JUDGED_ROWS] for each in (features, x, y)))
@@ -83,10 +85,14 @@ class Case:
     def by_estimator(self, x: np.ndarray, y: np.ndarray, k: int) -> Callable:
         if not self.is_learner:
             return clone(self.estimator).fit(x, y).decision_function
-        return clone(self.estimator).set_params(n_components=k).fit(x, y).transform
+        return clone(self.estimator).set_params(n_components=k).fit(x, self._labels(y)).transform
+
+    def _labels(self, y: np.ndarray) -> np.ndarray:
+        """PLS would take numbers for a quantity."""
+        return y.astype(str) if isinstance(self.estimator, jaxufl.PLS) else y
 
     def by_function(self, x: np.ndarray, y: np.ndarray, k: int) -> Callable:
-        if isinstance(self.estimator, jaxufl.PatchFeatures):  # It is a chain of steps, and not one model.
+        if isinstance(self.estimator, Composite):  # It is a chain of steps, and not one model.
             ((step, _),) = fit_alone([step_of(self.estimator).with_k(k)], np.asarray(x))
             return lambda rows: step.transform(np.asarray(rows))[:]
         x, key, mask = np.asarray(x), jax.random.key(0), unit_mask(k)
@@ -114,5 +120,10 @@ CASES = {
     "rbm": Case(jaxufl.RBM(), "--methods=rbm"),
     "fda": Case(jaxufl.FDA(), "--methods=fda", error_rate),
     "patches": Case(jaxufl.PatchFeatures(), "--methods=kmeans --patch=6", error_rate),
+    "pls": Case(jaxufl.PLS(), "--methods=pls", error_rate),
+    "topk_ae": Case(jaxufl.Autoencoder(activation="linear", top_k=8), "--methods=topk_ae"),
+    "spectra": Case(jaxufl.Spectra(learner=jaxufl.PCA()), None, error_rate),
+    "signals": Case(jaxufl.SignalFeatures(), "--methods=omp --patch=15 --input=signal", error_rate, 2000),
+    "textures": Case(jaxufl.Textures(), "--methods=textures", error_rate, 2000),
     "linear_svm": Case(jaxufl.LinearSVM(C=0.01), None, error_rate),
 }

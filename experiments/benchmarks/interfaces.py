@@ -45,10 +45,10 @@ def in_process(model: str, name: str, side: str, sweep: bool, file: Path) -> dic
     if is_peer:
         tensors.set_up()
     with np.load(file) as arrays:
-        x, y, ks = case.shaped(arrays["X"]), arrays["y"], case.ks(name)
+        x, y, ks = case.shaped(arrays["X"]), arrays["y"][: case.most_rows], case.ks(name)
     rows = jax.device_put(x) if side == "function" else x  # JAX's functions take its arrays, as PyTorch's take tensors.
     fit = PEERS[model].get(side) or getattr(case, f"by_{side}")
-    compiles, before = not is_peer or side == "torch.compile", psutil.Process().memory_info().rss
+    compiles, before = not is_peer or side in ("torch.compile", "aeon"), psutil.Process().memory_info().rss
     if sweep:
         run = (lambda: [fit(x, y, k)(x).shape for k in ks]) if is_peer else (lambda: case.by_sweep(x, y, ks))
         return dict(zip(("sweep_first", "sweep"), timed(run, compiles)[1:], strict=True))
@@ -87,7 +87,7 @@ def compare(model: str, name: str, file: Path, apart: Callable[..., dict[str, fl
     if "command" in FLAGS.interfaces and case.flags:
         lines["command"] = by_command(model, name, file)
     table = pd.DataFrame(lines).T.rename_axis("side")
-    if FLAGS.peers:
+    if FLAGS.peers and PEERS[model]:
         peers, (factor, slack) = table.loc[list(PEERS[model])], _EQUAL_MISFIT
         peers = peers[peers["misfit"] <= max(factor * table["misfit"]["estimator"] + slack, peers["misfit"].min())]
         if sweeps:

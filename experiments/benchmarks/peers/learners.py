@@ -7,8 +7,10 @@ from typing import Any
 
 import faiss
 import numpy as np
+import scipy
 import torch
-from sklearn import cluster, decomposition, discriminant_analysis, mixture, neural_network, svm
+import torch._dynamo  # The first optimizer would import it, and seconds of that would count as a fit's.
+from sklearn import cluster, cross_decomposition, decomposition, discriminant_analysis, mixture, neural_network, svm
 from torch.nn import functional
 
 from experiments.benchmarks.peers import single_layer, stack
@@ -97,6 +99,24 @@ def autoencoder(x: torch.Tensor, k: int, wrap: Callable = lambda loss: loss) -> 
     return centred_layer(up, mean)
 
 
+def k_sparse(x: torch.Tensor, k: int) -> Callable:
+    mean, up, down = x.mean(0), torch.nn.Linear(x.shape[1], k), torch.nn.Linear(k, x.shape[1])
+    torch.nn.init.xavier_uniform_(up.weight), torch.nn.init.xavier_uniform_(down.weight)
+    down.bias.data = mean.logit(1e-3)
+
+    def keep_top(drive: torch.Tensor) -> torch.Tensor:
+        values, units = drive.topk(min(8, k), sorted=False)
+        return torch.zeros_like(drive).scatter(1, units, values)
+
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        logits = down(keep_top(up((clean := x[rows]) - mean)))
+        return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
+
+    optimise([*up.parameters(), *down.parameters()], loss, *schedule(x))
+    up.requires_grad_(False).bias.sub_(up.weight @ mean)
+    return lambda rows: keep_top(up(rows))
+
+
 def stacked(x: torch.Tensor, k: int) -> Callable:
     lower = centred_layer(stack.pretrain(x, 256, schedule(x)[2]), x.mean(0))
     below = lower(x)
@@ -139,6 +159,25 @@ def lda(x: np.ndarray, y: np.ndarray, k: int) -> Transform:
     return discriminant_analysis.LinearDiscriminantAnalysis(n_components=k, **settings).fit(x, y).transform
 
 
+def pls(x: np.ndarray, y: np.ndarray, k: int) -> Transform:
+    return cross_decomposition.PLSRegression(k, scale=False).fit(x, np.eye(y.max() + 1)[y]).transform
+
+
+def spectra(x: np.ndarray, y: np.ndarray, k: int) -> Transform:
+    def corrected(rows: np.ndarray) -> np.ndarray:
+        return scipy.signal.savgol_filter(scipy.stats.zscore(rows, axis=1), 11, 2, deriv=1, mode="nearest")[:, 5:-5]
+
+    components = decomposition.PCA(k).fit(corrected(x))
+    return lambda rows: components.transform(corrected(rows))
+
+
+def minirocket(x: np.ndarray, y: np.ndarray, k: int) -> Transform:
+    """With as many features as jaxufl's signal method has at this K."""
+    from aeon.transformations.collection.convolution_based import MiniRocket
+
+    return MiniRocket(180 * k, n_jobs=-1, random_state=0).fit(x).transform
+
+
 PEERS: dict[str, dict[str, Fit]] = {
     "pca": {"scikit-learn": scikit(decomposition.PCA), "faiss": faiss_pca},
     "zca": {"PyTorch": pytorch(zca)},
@@ -159,6 +198,11 @@ PEERS: dict[str, dict[str, Fit]] = {
     },
     "fda": {"scikit-learn": lda},
     "patches": {"faiss, PyTorch": patches},
+    "pls": {"scikit-learn": pls},
+    "topk_ae": {"PyTorch": pytorch(k_sparse)},
+    "spectra": {"SciPy, scikit-learn": spectra},
+    "signals": {"aeon": minirocket},
+    "textures": {},
     "linear_svm": {"scikit-learn": scikit(lambda k: svm.LinearSVC(C=0.01), "decision_function")},
 }
 if importlib.util.find_spec("sklearnex"):  # It exists for x86 only.
