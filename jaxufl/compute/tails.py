@@ -78,10 +78,10 @@ def fit_tails(table: np.ndarray, low: np.ndarray, high: np.ndarray) -> Tails:
         odd = np.flatnonzero(~_is_plainly_ordinary(columns, low[part], high[part]))
         limits = np.full((2, len(columns)), np.inf) * [[-1], [1]]
         if not len(odd):
-            return Tails(*limits)
+            return Tails(limits[0], limits[1])
         tails = _fit_columns(columns[odd].astype(np.float64), low[part][odd], high[part][odd])
         limits[:, odd] = tails.low, tails.high
-        return Tails(*limits, odd[tails.skewed] + part.start, tails.centre, tails.width)
+        return Tails(limits[0], limits[1], odd[tails.skewed] + part.start, tails.centre, tails.width)
 
     return Tails(*map(np.concatenate, zip(*parallel_map(fit, parts), strict=True)))
 

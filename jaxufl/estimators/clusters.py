@@ -80,7 +80,7 @@ class GaussianMixture(Learner):
         n_components: K, the number of components; by default 64.
         scaling: how the input is scaled: "auto", "standard", "range", "center" or "none".
         max_passes: the most passes over all rows.
-        tolerance: passes stop once the loss falls by less than this share of itself.
+        tolerance: passes stop once the loss falls by less than this share of itself, or of half the columns.
         variance_floor: added to every variance, as a share of the data's mean variance.
         init: how k-means, which starts EM, is itself started.
         random_state: seeds the fit. None takes NumPy's global generator.

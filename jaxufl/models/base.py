@@ -43,7 +43,7 @@ class Model(struct.PyTreeNode):
     """A feature learner.
 
     A subclass declares its settings as fields and defines `fit` and `encode`; the rest has defaults.
-    docs/architecture.md has an example. `scaling` says how an estimator or a sweep scales the model's input.
+    docs/walk-throughs.md has an example. `scaling` says how an estimator or a sweep scales the model's input.
 
     `mask` has one entry a unit of the padded width, 1 for the K real units and 0 for the others, which
     must have no effect. Methods marked "host" see concrete values, and may refuse the data by raising
@@ -97,7 +97,7 @@ class Model(struct.PyTreeNode):
 
     def check(self) -> None:
         """Host: raises `ValueError` for a setting that its annotation rules out."""
-        hints = _hints_of(type(self))
+        hints = _hints_of(type(self))  # type: ignore[arg-type]
         for field in dataclasses.fields(self):
             check_setting(field.name, getattr(self, field.name), hints[field.name])
 

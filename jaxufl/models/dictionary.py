@@ -83,8 +83,9 @@ class Dictionary(Iterated):
 
 
 def _best_atom(x: jax.Array, atoms: jax.Array, mask: jax.Array) -> tuple[jax.Array, jax.Array]:
-    index = row_argmax(jnp.abs(product(x, atoms * mask[:, None])))
-    return index, (x * atoms[index]).sum(1)
+    responses = product(x, atoms * mask[:, None])
+    index = row_argmax(jnp.abs(responses))
+    return index, jnp.take_along_axis(responses, index[:, None], 1)[:, 0]
 
 
 def _normalise(rows: jax.Array) -> jax.Array:

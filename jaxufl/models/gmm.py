@@ -40,10 +40,9 @@ class GaussianMixture(Iterated):
     def log_joint(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
         """log p(x, k), of shape (rows, width)."""
         means, precisions = params["weights"], 1 / params["variances"]
-        slopes = jnp.concatenate([means * precisions, -precisions / 2], axis=1)
         normalisers = (jnp.log(precisions / (2 * math.pi)) - means**2 * precisions).sum(1) / 2
         offsets = jnp.where(mask > 0, jnp.log(params["proportions"]) + normalisers, _NEVER)
-        return exact_matmul(_powers(x), slopes.T) + offsets[None]
+        return exact_matmul(x, (means * precisions).T) - exact_matmul(x**2, precisions.T) / 2 + offsets[None]
 
     def step(self, params: Params, x: jax.Array, mask: jax.Array, floor: jax.Array) -> tuple[Params, jax.Array]:
         """One EM pass: the new parameters, and the mean negative log-likelihood of the old ones."""
@@ -52,17 +51,26 @@ class GaussianMixture(Iterated):
             log_joint = self.log_joint(params, rows, mask)
             evidence = jax.nn.logsumexp(log_joint, axis=1)
             shares = jnp.exp(log_joint - evidence[:, None]) * weights[:, None]
-            return exact_matmul(shares.T, _powers(rows)), shares.sum(0), (evidence * weights).sum()
+            return (
+                exact_matmul(shares.T, rows),
+                exact_matmul(shares.T, rows**2),
+                shares.sum(0),
+                (evidence * weights).sum(),
+            )
 
-        moments, counts, log_likelihood = sum_over_chunks(totals, x, len(mask))
+        sums, squares, counts, log_likelihood = sum_over_chunks(totals, x, len(mask))
         counts += 1e-10
-        means, squares = jnp.split(moments / counts[:, None], 2, axis=1)
-        variances = jnp.maximum(squares - means**2, 0) + floor
+        means = sums / counts[:, None]
+        variances = jnp.maximum(squares / counts[:, None] - means**2, 0) + floor
         return {
             "weights": means,
             "variances": variances,
             "proportions": counts / len(x),
         }, -log_likelihood / len(x)
+
+    def size_of_loss(self, loss: jax.Array, n_columns: int) -> jax.Array:
+        """A log-likelihood may lie near 0 by chance. Shrinking every variance by a share gains half of it a column."""
+        return jnp.maximum(jnp.abs(loss), n_columns / 2)
 
     def fit(self, key: jax.Array, data: jax.Array, mask: jax.Array) -> Fit:
         clusters = KMeans(init=self.init).fit(key, data, mask)
@@ -85,7 +93,3 @@ class GaussianMixture(Iterated):
 
     def cost(self, shape: tuple[int, ...], k: int) -> Cost:
         return super().cost(shape, k).times(2)
-
-
-def _powers(x: jax.Array) -> jax.Array:
-    return jnp.concatenate([x, x**2], axis=1)

@@ -26,6 +26,10 @@ class Iterated(Model):
     def max_components(self, shape: tuple[int, ...], n_classes: int) -> int:
         return shape[0]
 
+    def size_of_loss(self, loss: jax.Array, n_columns: int) -> jax.Array:
+        """What `tolerance` is a share of."""
+        return jnp.abs(loss)
+
     def iterate(
         self,
         step: Callable[[Params, jax.Array], tuple[Params, jax.Array]],
@@ -46,7 +50,8 @@ class Iterated(Model):
         def improving(carry: tuple) -> jax.Array:
             count, _, losses = carry
             gain = losses[count - 2] - losses[count - 1]
-            return (count < self.max_passes) & ((count < 2) | (gain > self.tolerance * jnp.abs(losses[count - 1])))
+            least_gain = self.tolerance * self.size_of_loss(losses[count - 1], x.shape[1])
+            return (count < self.max_passes) & ((count < 2) | (gain > least_gain))
 
         def one_pass(carry: tuple) -> tuple:
             count, params, losses = carry

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from jaxufl.compute.cost import Cost
-from jaxufl.models.base import NonNegative, Params, exact_matmul, static
+from jaxufl.models.base import NonNegative, Params, exact_matmul, split_centred, static
 from jaxufl.models.pca import PCA
 
 
@@ -22,10 +22,12 @@ class ZCA(PCA):
         return False
 
     def encode(self, params: Params, x: jax.Array, mask: jax.Array) -> jax.Array:
-        return exact_matmul(super().encode(params, x, mask), params["weights"])
+        return exact_matmul(super().encode(params, x, mask), params["axes" if "axes" in params else "weights"])
 
-    def split_first_product(self, params: Params) -> None:
+    def split_first_product(self, params: Params) -> tuple[np.ndarray, Params]:
         """The weights are used a second time, to rotate back."""
+        weights, rest = split_centred(params)
+        return weights, rest | {"axes": weights}
 
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         return features
