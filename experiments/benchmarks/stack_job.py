@@ -25,7 +25,7 @@ def main(ks: list[int]) -> None:
     from jaxufl.engine.graph import fit_alone
 
     x, y = mnist()
-    stack = jaxufl.StackedAutoencoder(fine_tune="softmax").to_step()
+    stack = jaxufl.StackedAutoencoder(activation="sigmoid", fine_tune="softmax").to_step()
     fitted = fit_alone([stack.with_k(k) for k in ks], x[:60_000], y[:60_000])
     print(max(centroid_accuracy(step.transform(x[50_000:])[:], y) for step, _ in fitted))
 

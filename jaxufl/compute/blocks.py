@@ -85,7 +85,7 @@ def build(
     return result
 
 
-def mapped(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+def mapped(function: Callable[[np.ndarray], np.ndarray], x: Rows) -> np.ndarray:
     """`function(x)`, for a function that treats each row alone."""
     head = function(x[:1])
     shape, row_values = (len(x), *head.shape[1:]), max(math.prod(x.shape[1:]), _LEAST_ROW_VALUES)

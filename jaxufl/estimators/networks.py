@@ -103,6 +103,8 @@ class StackedAutoencoder(Learner):
     Args:
         n_components: K, the number of units in the top layer; by default 64.
         hidden: the widths of the lower layers, which a sweep trains once for all K.
+        whiten: whether the first layer learns from half-whitened principal components, which end up folded into its
+            weights. By default it does where there are under 10 rows a column.
         scaling: how the input is scaled: "auto", "standard", "range", "center" or "none".
         optimizer: the name of an Optax optimizer, a function from a learning rate to one, or a finished one, which then
             ignores the rate and the schedule.
@@ -111,7 +113,8 @@ class StackedAutoencoder(Learner):
         momentum: for the optimizers that have an argument of this name.
         epochs: passes over the rows; by default enough for 1,500 steps, but from 4 to 150.
         batch_size: rows a step.
-        activation: f: "sigmoid", "tanh", "relu", "softplus", "gelu" or "linear".
+        activation: f: "sigmoid", "tanh", "relu", "softplus", "gelu" or "linear". "auto" takes "sigmoid" with
+            `sparsity`, else "tanh" on whitened input, and else "relu".
         output: g. "auto" takes "sigmoid" for data in [0, 1], and "linear" otherwise.
         loss: "auto" takes "cross_entropy" for a sigmoid output, and "squared" otherwise.
         tied: whether W' is W transposed.
@@ -151,6 +154,7 @@ class StackedAutoencoder(Learner):
         n_components: int | None = None,
         *,
         hidden: tuple[int, ...] | int = (256,),
+        whiten: bool | None = None,
         scaling: ScalingKind = "auto",
         optimizer: Optimizer = "adam",
         learning_rate: float | None = None,
@@ -158,7 +162,7 @@ class StackedAutoencoder(Learner):
         momentum: float = 0.9,
         epochs: int | None = None,
         batch_size: int = 128,
-        activation: Activation = "sigmoid",
+        activation: Literal["auto", Activation] = "auto",
         output: Literal["auto", "sigmoid", "linear"] = "auto",
         loss: Literal["auto", "squared", "cross_entropy"] = "auto",
         tied: bool = True,

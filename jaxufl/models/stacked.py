@@ -4,25 +4,36 @@ import dataclasses
 import functools
 import itertools
 import numbers
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxufl.compute import devices, noise
-from jaxufl.compute.blocks import Rows, sample_rows
+from jaxufl.compute.blocks import Rows, mapped, sample_rows
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.precision import rounding
-from jaxufl.models.autoencoder import Autoencoder, moved
+from jaxufl.models.autoencoder import Activation, Autoencoder, moved
 from jaxufl.models.base import Count, Fit, NonNegative, Params, check_below_one, split_at, static
 from jaxufl.models.criteria import fisher_loss, softmax_loss, squared_hinge_loss
+from jaxufl.models.half_whitening import HalfWhitening, half_whitening, half_whitening_cost
 
 _HEAD_LOSSES = {"softmax": softmax_loss, "squared_hinge": squared_hinge_loss}
 _FINE_TUNING = ("fine_tune", "tune_rate", "tune_epochs", "dropout")
 # The Fisher criterion estimates a covariance from each batch, so its batches must be large.
 _FISHER_BATCH = 512
 _ORIGIN_ROWS = 2048
+# With fewer, rectified units fit the training rows and lose on others, as on faces.
+_LEAST_ROWS_A_COLUMN = 10
+
+
+class _Below(NamedTuple):
+    """What every K shares: the lower layers, and the features that the top layer learns from."""
+
+    whitening: HalfWhitening | None
+    layers: list[Params]
+    features: jax.Array
 
 
 class StackedAutoencoder(Autoencoder):
@@ -30,6 +41,9 @@ class StackedAutoencoder(Autoencoder):
 
     Attributes:
         hidden: the widths of the lower layers, which are trained once for all K.
+        whiten: whether the first layer learns from half-whitened principal components, which end up folded into its
+            weights. By default it does where there are under 10 rows a column.
+        activation: "auto" takes "sigmoid" with `sparsity`, else "tanh" on whitened input, and else "relu".
         fine_tune: the loss through which labels train the whole encoder: a "softmax" or "squared_hinge"
             head, or the "fisher" criterion of the top layer.
         tune_rate, tune_epochs: the learning rate and epochs of fine-tuning.
@@ -38,6 +52,8 @@ class StackedAutoencoder(Autoencoder):
     """
 
     hidden: tuple[int, ...] | int = static((256,))
+    whiten: bool | None = static(None)
+    activation: Literal["auto", Activation] = static("auto")  # type: ignore[assignment]
     tied: bool = static(True)
     noise: Literal["none", "masking", "gaussian"] = static("masking")
     noise_level: NonNegative = 0.1
@@ -62,14 +78,21 @@ class StackedAutoencoder(Autoencoder):
         return self.fine_tune == "fisher"
 
     def check(self) -> None:
-        super().check()
+        Autoencoder.check(self.replace(activation=self._activation))
         check_below_one(self, "dropout")
+        if self.whiten and self._needs_unit_range:
+            raise ValueError("Whitened input is not in [0, 1], as a sigmoid output and cross-entropy need.")
         if self.encoder or self.decoder:
             raise ValueError("A stack builds its own layers: give encoder and decoder to an Autoencoder.")
         if not all(isinstance(width, numbers.Integral) and width > 0 for width in self.lower_widths):
             raise ValueError(f"hidden must be widths such as (512, 256), not {self.hidden!r}.")
         if (self.layer or 0) > len(self.lower_widths) + 1:
             raise ValueError(f"layer must be at most {len(self.lower_widths) + 1}, the stack's depth.")
+
+    def resolve(self, x: Rows) -> Self:
+        model = self.replace(whiten=self._whitens(x.shape))
+        model = model.replace(activation=model._activation)
+        return model.replace(output="linear") if model.whiten else Autoencoder.resolve(model, x)  # type: ignore[return-value]
 
     def before_labels(self) -> Self:
         """This model without the settings that only `refine` reads."""
@@ -78,25 +101,29 @@ class StackedAutoencoder(Autoencoder):
     def autoencoder(self, depth: int) -> Autoencoder:
         """The layer at `depth`, counted from 0. Above the first, the output unit suits the activation."""
         layer = Autoencoder(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Autoencoder)})
+        layer = layer.replace(activation=self._activation)
         if depth == 0:
             return layer
-        if self.activation == "sigmoid":
+        if layer.activation == "sigmoid":
             return layer.replace(output="sigmoid")
         return layer.replace(output="linear", loss="squared")
 
-    def prepare(self, key: jax.Array, x: Rows, targets: np.ndarray | None = None) -> tuple[list, jax.Array]:
-        """The lower layers, and the features that the top layer learns from."""
-        lower, features = [], super().prepare(key, x)
+    def prepare(self, key: jax.Array, x: Rows, targets: np.ndarray | None = None) -> _Below:
+        whitening = half_whitening(x) if self.whiten else None
+        lower, features = [], super().prepare(key, x if whitening is None else mapped(whitening.apply, x))
         for depth, width in enumerate(self.lower_widths):
             mask = np.ones(width, "float32")
             params, features = _fit_layer(self.autoencoder(depth), key, depth, features, mask, devices.profile())
             lower.append(params)
-        return lower, features
+        return _Below(whitening, lower, features)
 
     def fit(self, key: jax.Array, data: Any, mask: jax.Array) -> Fit:
-        lower, features = data
+        whitening, lower, features = data
         top = self.autoencoder(len(lower)).fit(key, features, mask)
-        return Fit({"layers": [*lower, top.params]}, top.losses)
+        layers = [*lower, top.params]
+        if whitening is not None:
+            layers[0] = whitening.folded_into(layers[0])
+        return Fit({"layers": layers}, top.losses)
 
     def refine(self, key: jax.Array, params: Params, x: jax.Array, targets: jax.Array, mask: jax.Array) -> Fit:
         pretrained, sample = params["layers"], x[sample_rows(len(x), _ORIGIN_ROWS)]
@@ -130,8 +157,8 @@ class StackedAutoencoder(Autoencoder):
         return self._climb(params["layers"][: self.layer], x, mask)
 
     def split_first_product(self, params: Params) -> tuple[np.ndarray, Params]:
-        (weights, first), *upper = split_at(params["layers"][0]), *params["layers"][1:]
-        return weights, {"layers": [first, *upper]}
+        weights, first = split_at(params["layers"][0])
+        return weights, {"layers": [first, *params["layers"][1:]]}
 
     def trim(self, features: np.ndarray, k: int) -> np.ndarray:
         below_top = self.layer is not None and self.layer <= len(self.lower_widths)
@@ -142,13 +169,37 @@ class StackedAutoencoder(Autoencoder):
             return None
         x = self._climb(params["layers"], x, mask)
         for depth, layer in reversed(list(enumerate(params["layers"]))):
-            x = self.autoencoder(depth).decode(layer, x)
+            x = self.autoencoder(depth).replace(tied="decoder" not in layer).decode(layer, x)
         return x
 
     def filters(self, params: Params) -> np.ndarray:
         return params["layers"][0]["weights"]
 
     def cost(self, shape: tuple[int, ...], k: int) -> Cost:
+        cost = self._cost_of_layers(shape, k)
+        if not self._whitens(shape):
+            return cost
+        whitening = half_whitening_cost(shape)
+        training = self._cost_of_layers((shape[0], *whitening.output), k)
+        return cost._replace(
+            fit_flops=whitening.fit_flops + training.fit_flops, fit_bytes=whitening.fit_bytes + cost.fit_bytes
+        )
+
+    @property
+    def _activation(self) -> str:
+        if self.activation != "auto":
+            return self.activation
+        return "sigmoid" if self.sparsity is not None else "tanh" if self.whiten else "relu"
+
+    @property
+    def _needs_unit_range(self) -> bool:
+        return self.output == "sigmoid" or self.loss == "cross_entropy"
+
+    def _whitens(self, shape: tuple[int, ...]) -> bool:
+        has_few_rows = shape[0] < _LEAST_ROWS_A_COLUMN * shape[1]
+        return has_few_rows and not self._needs_unit_range if self.whiten is None else self.whiten
+
+    def _cost_of_layers(self, shape: tuple[int, ...], k: int) -> Cost:
         widths = (shape[1], *self.lower_widths, k)
         n_weights = sum(below * above for below, above in itertools.pairwise(widths))
         return super().cost(shape, k).times(n_weights / (shape[1] * k))._replace(output=(widths[self.layer or -1],))

@@ -12,11 +12,21 @@ from jaxufl.models import stacked
 
 def test_any_layers_features_can_be_taken(digits):
     x = digits[0]
-    stack = jaxufl.StackedAutoencoder(5, hidden=(12, 9), epochs=2).fit(x)
+    stack = jaxufl.StackedAutoencoder(5, hidden=(12, 9), activation="sigmoid", epochs=2).fit(x)
     features = stack.scaling_.apply(x)
     for depth, (layer, width) in enumerate(zip(stack.params_["layers"], (12, 9, 5), strict=True), 1):
         features = expit(features @ layer["weights"][:width].T + layer["bias"][:width])
         np.testing.assert_allclose(stack.set_params(layer=depth).fit_transform(x), features, atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"hidden": (), "tied": False}], ids=str)
+def test_a_stack_on_few_wide_rows_rebuilds_them_and_does_not_saturate(settings):
+    generator = np.random.default_rng(0)
+    x = (generator.normal(size=(60, 5)) * [30, 3, 1, 1, 1]) @ generator.normal(size=(5, 400)) + 100
+    stack = jaxufl.StackedAutoencoder(16, **settings).fit(x[:40])
+    assert (stack.model_.whiten, stack.model_.activation) == (True, "tanh")
+    assert np.mean(np.abs(stack.transform(x)) > 0.95) < 0.05
+    assert np.square(stack.reconstruct(x) - x).mean() < 0.1 * x.var(0).mean()
 
 
 def test_a_sweep_trains_the_lower_layers_once(digits, monkeypatch):

@@ -96,7 +96,8 @@ def autoencoder(x: torch.Tensor, k: int, wrap: Callable = lambda loss: loss) -> 
         return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
 
     optimise([*up.parameters(), *down.parameters()], loss, *schedule(x))
-    return centred_layer(up, mean)
+    encode = uncentred(up, x)
+    return lambda rows: encode(rows).sigmoid_()
 
 
 def k_sparse(x: torch.Tensor, k: int) -> Callable:
@@ -113,20 +114,29 @@ def k_sparse(x: torch.Tensor, k: int) -> Callable:
         return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
 
     optimise([*up.parameters(), *down.parameters()], loss, *schedule(x))
-    up.requires_grad_(False).bias.sub_(up.weight @ mean)
-    return lambda rows: keep_top(up(rows))
+    encode = uncentred(up, x)
+    return lambda rows: keep_top(encode(rows))
 
 
 def stacked(x: torch.Tensor, k: int) -> Callable:
-    lower = centred_layer(stack.pretrain(x, 256, schedule(x)[2]), x.mean(0))
-    below = lower(x)
-    top = centred_layer(stack.pretrain(below, k, schedule(x)[2]), below.mean(0))
-    return lambda rows: top(lower(rows))
+    """With jaxufl's defaults: rectified units or, on few rows, tanh units on half-whitened components."""
+    whitens, epochs, inputs = len(x) < 10 * x.shape[1], schedule(x)[2], x
+    activation = torch.tanh if whitens else torch.relu
+    if whitens:
+        _, spreads, axes = torch.pca_lowrank(x, min(300, *x.shape))
+        axes = 0.3 * axes * (len(x) / (spreads * spreads.mean())).sqrt()
+        inputs = x @ axes
+    lower = uncentred(stack.pretrain(inputs, 256, epochs, activation, not whitens), inputs)
+    below = activation(lower(inputs))
+    top = uncentred(stack.pretrain(below, k, epochs, activation, False), below)
+    weights = lower.weight @ axes.T if whitens else lower.weight
+    return lambda rows: activation(top(activation(functional.linear(rows, weights, lower.bias))))
 
 
-def centred_layer(layer: torch.nn.Linear, mean: torch.Tensor) -> Callable:
-    layer.requires_grad_(False).bias.sub_(layer.weight @ mean)
-    return lambda rows: layer(rows).sigmoid_()
+def uncentred(layer: torch.nn.Linear, x: torch.Tensor) -> torch.nn.Linear:
+    """A layer that learned from x - mean(x), as one of x."""
+    layer.requires_grad_(False).bias.sub_(layer.weight @ x.mean(0))
+    return layer
 
 
 def rbm(x: torch.Tensor, k: int) -> Callable:

@@ -1,10 +1,11 @@
 """A 784-256-K denoising stack on MNIST, pretrained and fine-tuned in PyTorch. Arguments: the K.
 
-It follows `StackedAutoencoder(fine_tune="softmax")`, and also trains the lower layer only once.
+It follows the sigmoid `StackedAutoencoder` of `stack_job`, and also trains the lower layer only once.
 """
 
 import copy
 import sys
+from collections.abc import Callable
 
 import torch
 from torch.nn import functional
@@ -19,17 +20,20 @@ def drop(x: torch.Tensor) -> torch.Tensor:
     return x * (torch.rand_like(x) >= 0.1)
 
 
-def pretrain(x: torch.Tensor, width: int, epochs: int = EPOCHS) -> torch.nn.Linear:
-    """An encoder of x - mean(x)."""
+def pretrain(
+    x: torch.Tensor, width: int, epochs: int = EPOCHS, activation: Callable = torch.sigmoid, is_bounded: bool = True
+) -> torch.nn.Linear:
+    """An encoder of x - mean(x). Rows that are bounded by [0, 1] have a sigmoid output, and others a linear one."""
     mean = x.mean(0)
-    layer, back = torch.nn.Linear(x.shape[1], width), mean.logit(1e-3).requires_grad_()
+    layer, back = torch.nn.Linear(x.shape[1], width), (mean.logit(1e-3) if is_bounded else x.mean(0)).requires_grad_()
+    error = functional.binary_cross_entropy_with_logits if is_bounded else functional.mse_loss
     torch.nn.init.xavier_uniform_(layer.weight)
     torch.nn.init.zeros_(layer.bias)
 
     def loss(rows: torch.Tensor) -> torch.Tensor:
         clean = x[rows]
-        logits = torch.addmm(back, layer(drop(clean - mean)).sigmoid(), layer.weight)
-        return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
+        drive = torch.addmm(back, activation(layer(drop(clean - mean))), layer.weight)
+        return error(drive, clean, reduction="sum") / len(rows)
 
     optimise([*layer.parameters(), back], loss, len(x), min(0.01, 3 / x.shape[1]), epochs)
     return layer
