@@ -1,6 +1,5 @@
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +44,9 @@ def users_files(blobs, rng, tmp_path, monkeypatch):
     for name in ("test.csv", "new.csv"):
         table[:30].assign(a=table["a"] + 0.1).to_csv(name, index=False)
     table.assign(date="2020-01-01", plot=np.arange(len(y)) // 6).to_excel("plants.xlsx", index=False)
+    spectra = pd.DataFrame(rng.normal(size=(40, 24)).cumsum(1)).add_prefix("t")
+    spectra.assign(fat=spectra["t20"] + rng.normal(size=40)).to_csv("spectra.csv", index=False)
+    spectra[:5].to_csv("new_spectra.csv", index=False)
     for name in ("rows.npz", "embeddings.npz"):
         np.savez(name, X=x, y=y)
     pictures[::2, :32] += 127
@@ -52,8 +54,7 @@ def users_files(blobs, rng, tmp_path, monkeypatch):
     for index, picture in enumerate(pictures):
         folder = Path("more_photos" if index < 4 else f"photos/{index % 2}")
         folder.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(picture).save(folder / f"{index}.png")
-    shutil.make_archive("more_photos", "zip", "more_photos")
+        Image.fromarray(picture[:40, :40]).save(folder / f"{index}.png")  # Too small to call for a download.
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)

@@ -25,17 +25,22 @@ def named_methods(methods: Sequence[Any]) -> dict[str, Method]:
     found = {}
     for entry in methods:
         if isinstance(entry, str):
-            if entry not in METHODS:
-                raise ValueError(f"There is no method {entry!r}. Choose from {', '.join(METHODS)}.")
-            found[entry] = METHODS[entry]
+            found[entry] = _from_table(entry)
             continue
         name, method = entry if isinstance(entry, tuple) else (getattr(entry, "__name__", type(entry).__name__), entry)
+        method = _from_table(method) if isinstance(method, str) else method
         if name in found:
             raise ValueError(f"Two methods are called {name!r}: give them as (name, transformer) pairs.")
         found[name] = method = method if isinstance(method, Method) else Method(name, (method,))
         if not (hasattr(method.steps[0], "transform") and "n_components" in method.steps[0].get_params()):
             raise ValueError(f"{name} must be a jaxufl model, or a scikit-learn transformer with n_components.")
     return found
+
+
+def _from_table(name: str) -> Method:
+    if name not in METHODS:
+        raise ValueError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]
 
 
 def variants(
