@@ -176,14 +176,14 @@ def test_saved_models_give_the_same_in_a_fresh_process(problem, tmp_path):
 
 
 def test_a_model_added_as_one_file_pickles_and_loads_without_being_imported(problem, tmp_path):
-    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
-    (tmp_path / "fourier.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    page = (Path(__file__).parents[1] / "docs/walk-throughs.md").read_text(encoding="utf-8")
+    (tmp_path / "contrastive.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
     np.save(tmp_path / "x.npy", problem[0])
     opening = "import jaxufl.models, numpy, pickle\njaxufl.models.__path__.append('.')\nx = numpy.load('x.npy')\n"
     fit = (
         "from jaxufl.estimators.learner import estimator_for\n"
-        "from jaxufl.models.fourier import RandomFourier\n"
-        "fitted = estimator_for(RandomFourier)(3).fit(x)\n"
+        "from jaxufl.models.contrastive import Contrastive\n"
+        "fitted = estimator_for(Contrastive)(3).fit(x)\n"
         "jaxufl.save(pickle.loads(pickle.dumps(fitted)), 'model.npz'), numpy.save('before', fitted.transform(x))"
     )
     for lines in (fit, "numpy.save('after', jaxufl.load('model.npz').transform(x))"):

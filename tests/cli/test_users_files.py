@@ -185,9 +185,9 @@ def test_a_damaged_entry_in_our_own_cache_is_replaced(tmp_path):
 
 
 def test_the_command_imports_a_users_models_to_sweep_and_to_predict():
-    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/walk-throughs.md").read_text(encoding="utf-8")
     Path("mine.py").write_text(page.split("```python\n")[1].partition("```")[0])
-    command("sweep", "--data=train.csv", "--import=mine.py", "--methods=RandomFourier", "--ks=32", "--out=run")
+    command("sweep", "--data=train.csv", "--import=mine.py", "--methods=Contrastive", "--ks=32", "--out=run")
     with pytest.raises(subprocess.CalledProcessError) as failure:
         command("predict", "--model=run", "--data=train.csv")
     assert b"--import=MODULE" in failure.value.stderr
