@@ -19,6 +19,7 @@ from jaxufl.tasks.rows import Key, Row, to_table
 
 # Rows of different versions were split or scaled differently, and are never compared.
 RUN_VERSION = 2
+_LABEL_COUNT = "n_labeled"
 
 
 @dataclasses.dataclass
@@ -56,8 +57,16 @@ class State:
     @property
     def table(self) -> pd.DataFrame:
         """results.csv."""
-        tables = [to_table(rows).assign(n_labeled=count) for count, rows in self.rows_by_labels.items()]
-        return pd.concat(tables, ignore_index=True).astype({"n_labeled": "Int64"})
+        counts, rows = self._counts_and_rows()
+        return to_table(rows).assign(**{_LABEL_COUNT: pd.array(counts, "Int64")})
+
+    def write_table(self, path: Path) -> None:
+        lines = ([*vars(row).values(), count] for count, row in zip(*self._counts_and_rows(), strict=True))
+        write_rows([*(field.name for field in dataclasses.fields(Row)), _LABEL_COUNT], lines, path)
+
+    def _counts_and_rows(self) -> tuple[list[int | None], list[Row]]:
+        pairs = [(count, row) for count, rows in self.rows_by_labels.items() for row in rows]
+        return [count for count, _ in pairs], [row for _, row in pairs]
 
     @property
     def rows_by_labels(self) -> dict[Any, list[Row]]:
@@ -187,10 +196,7 @@ class Store:
         if self.out is not None:
             write_bytes(self.state.to_json().encode(), self.out / STATE)
             with contextlib.suppress(PermissionError):  # Excel holds it on Windows. The next row tries again.
-                lines = (
-                    [*vars(row).values(), count] for count, rows in self.state.rows_by_labels.items() for row in rows
-                )
-                write_rows([*(field.name for field in dataclasses.fields(Row)), "n_labeled"], lines, self.out / RESULTS)
+                self.state.write_table(self.out / RESULTS)
 
 
 def _copy_run(source: Path, target: Path) -> None:

@@ -84,7 +84,9 @@ def schedule(x: torch.Tensor) -> tuple[int, float, int]:
     return len(x), min(0.01, 3 / x.shape[1]), min(max(math.ceil(1500 / math.ceil(len(x) / 128)), 4), 150)
 
 
-def autoencoder(x: torch.Tensor, k: int, wrap: Callable = lambda loss: loss) -> Callable:
+def autoencoder(
+    x: torch.Tensor, k: int, wrap: Callable = lambda loss: loss, activation: Callable = torch.sigmoid_
+) -> Callable:
     mean, up, down = x.mean(0), torch.nn.Linear(x.shape[1], k), torch.nn.Linear(k, x.shape[1])
     torch.nn.init.xavier_uniform_(up.weight), torch.nn.init.xavier_uniform_(down.weight)
     down.bias.data = mean.logit(1e-3)
@@ -92,30 +94,20 @@ def autoencoder(x: torch.Tensor, k: int, wrap: Callable = lambda loss: loss) -> 
     @wrap
     def loss(rows: torch.Tensor) -> torch.Tensor:
         clean = x[rows]
-        logits = down(up(clean - mean).sigmoid())
+        logits = down(activation(up(clean - mean)))
         return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
 
     optimise([*up.parameters(), *down.parameters()], loss, *schedule(x))
     encode = uncentred(up, x)
-    return lambda rows: encode(rows).sigmoid_()
+    return lambda rows: activation(encode(rows))
 
 
 def k_sparse(x: torch.Tensor, k: int) -> Callable:
-    mean, up, down = x.mean(0), torch.nn.Linear(x.shape[1], k), torch.nn.Linear(k, x.shape[1])
-    torch.nn.init.xavier_uniform_(up.weight), torch.nn.init.xavier_uniform_(down.weight)
-    down.bias.data = mean.logit(1e-3)
-
     def keep_top(drive: torch.Tensor) -> torch.Tensor:
         values, units = drive.topk(min(8, k), sorted=False)
         return torch.zeros_like(drive).scatter(1, units, values)
 
-    def loss(rows: torch.Tensor) -> torch.Tensor:
-        logits = down(keep_top(up((clean := x[rows]) - mean)))
-        return functional.binary_cross_entropy_with_logits(logits, clean, reduction="sum") / len(rows)
-
-    optimise([*up.parameters(), *down.parameters()], loss, *schedule(x))
-    encode = uncentred(up, x)
-    return lambda rows: keep_top(encode(rows))
+    return autoencoder(x, k, activation=keep_top)
 
 
 def stacked(x: torch.Tensor, k: int) -> Callable:

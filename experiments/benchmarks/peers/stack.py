@@ -25,7 +25,10 @@ def pretrain(
 ) -> torch.nn.Linear:
     """An encoder of x - mean(x). Rows that are bounded by [0, 1] have a sigmoid output, and others a linear one."""
     mean = x.mean(0)
-    layer, back = torch.nn.Linear(x.shape[1], width), (mean.logit(1e-3) if is_bounded else x.mean(0)).requires_grad_()
+    layer, back = (
+        torch.nn.Linear(x.shape[1], width),
+        (mean.logit(1e-3) if is_bounded else mean.clone()).requires_grad_(),
+    )
     error = functional.binary_cross_entropy_with_logits if is_bounded else functional.mse_loss
     torch.nn.init.xavier_uniform_(layer.weight)
     torch.nn.init.zeros_(layer.bias)
