@@ -81,7 +81,7 @@ def define_flags() -> flags.FlagValues:
     )
     flags.DEFINE_bool("pretrained", True, "Let the own plan download and use dinov2 on photographs.", values)
     flags.DEFINE_enum(
-        "precision", "auto", PRECISIONS, "auto lets large products use bfloat16 where it is faster.", values
+        "precision", "auto", PRECISIONS, "auto uses bfloat16 where it is faster, and for very wide features.", values
     )
     flags.DEFINE_bool("dry_run", False, "Print the plan and stop.", values)
     return values

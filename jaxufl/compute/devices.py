@@ -28,6 +28,7 @@ class Profile(NamedTuple):
         batches_factorisations: whether vmapping them is safe. Two batched LAPACK calls at once can deadlock a CPU.
         scatters: whether to sum into bins by scattering. On a GPU that is slow, and its order is not fixed.
         rounds: whether large products may take bfloat16 inputs. Without units for that, a CPU is slower with them.
+        halves: whether very wide features may be held in bfloat16 even so, to save memory.
     """
 
     working_floats: int
@@ -36,6 +37,7 @@ class Profile(NamedTuple):
     batches_factorisations: bool
     scatters: bool
     rounds: bool
+    halves: bool = True
 
 
 CPU = Profile(1 << 20, False, row_by_row=True, batches_factorisations=False, scatters=True, rounds=False)

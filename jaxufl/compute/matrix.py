@@ -13,6 +13,8 @@ from jaxufl.compute.blocks import row_slices
 from jaxufl.compute.executor import parallel_map
 
 _MATRICES_AT_ONCE = 4
+_RUNNING_TOTALS = 16  # A block's sums can be larger than the block, so they are added up as they come.
+_LEAST_HALF_ROWS = 256  # A product with bfloat16 splits its other factor again for each block.
 
 
 def fits_on_devices(n_bytes: int) -> bool:
@@ -25,16 +27,22 @@ def may_stay_on_device(n_bytes: int) -> bool:
 
 
 class Matrix:
-    """Rows in float32 or bfloat16, on the host or on a device. Indexing gives NumPy's float32 in any case."""
+    """Rows in float32 or bfloat16, on the host or on a device. Indexing gives NumPy's float32 in any case.
 
-    def __init__(self, values: Any) -> None:
+    Args:
+        least_rows: how many rows a block on the host has at least. Products with many outputs need many.
+    """
+
+    def __init__(self, values: Any, least_rows: int = 16) -> None:
         is_moved = isinstance(values, np.ndarray) and may_stay_on_device(values.nbytes)
         self.values = jax.device_put(values, devices.current()[0]) if is_moved else values
         self.shape: tuple[int, ...] = values.shape
         if self.is_on_device:
             self._slices, self._blocks = [slice(None)], [self.values]
             return
-        self._slices = row_slices(len(self), max(1, 4 * devices.profile().working_floats // self.shape[1] // 16) * 16)
+        cached_rows = 4 * devices.profile().working_floats // self.shape[1] // 16 * 16
+        least_rows = max(least_rows, _LEAST_HALF_ROWS) if values.dtype == jnp.bfloat16 else least_rows
+        self._slices = row_slices(len(self), max(cached_rows, least_rows))
         self._blocks = [values[rows] for rows in self._slices]
         # A lone CPU reads the host's array in place. Several devices keep their blocks if those fit, or stream them.
         if jax.local_device_count() > 1 and fits_on_devices(values.nbytes):
@@ -57,9 +65,15 @@ class Matrix:
 
     def weighted_sums(self, weights: Any) -> np.ndarray:
         """weights @ values, of shape (outputs, columns)."""
-        weights, pairs = np.asarray(weights), zip(self._slices, self._blocks, strict=True)
-        parts = parallel_map(lambda pair: np.asarray(weighted_sums(pair[1], weights[:, pair[0]])), pairs)
-        return functools.reduce(np.add, parts)
+        weights, indices = np.asarray(weights), np.arange(len(self._blocks))
+
+        def total(run: np.ndarray) -> np.ndarray:
+            parts = (np.asarray(weighted_sums(self._blocks[at], weights[:, self._slices[at]])) for at in run)
+            return functools.reduce(np.add, parts)
+
+        return functools.reduce(
+            np.add, parallel_map(total, np.array_split(indices, min(len(indices), _RUNNING_TOTALS)))
+        )
 
     @functools.cached_property
     def column_moments(self) -> tuple[np.ndarray, np.ndarray]:

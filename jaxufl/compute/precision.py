@@ -14,6 +14,8 @@ Precision = Literal["auto", "float32"]
 
 # With fewer weights than this, rounding the inputs takes as long as it saves.
 _LEAST_WEIGHTS = 1 << 13
+# From this width on, 60,000 rows take 8 GB in float32, and memory bounds K before time does.
+_WIDE_FEATURES = 1 << 15
 
 _is_rounding = contextvars.ContextVar("is_rounding", default=False)
 
@@ -24,18 +26,23 @@ def using_precision(precision: Precision) -> Iterator[None]:
 
     Args:
         precision: "auto" lets training and the encoding of patches round the inputs of large products to bfloat16, on a
-            device where that is faster. "float32" never does.
+            device where that is faster, and holds very wide patch features in it on any device. "float32" does neither.
     """
     if precision not in ("auto", "float32"):
         raise ValueError(f"precision must be auto or float32, not {precision!r}.")
     profile = devices.profile()
-    with devices.using_profile(profile._replace(rounds=profile.rounds and precision == "auto")):
+    with devices.using_profile(profile if precision == "auto" else profile._replace(rounds=False, halves=False)):
         yield
 
 
 def product_type(precision: Precision = "auto") -> Any:
     """The type that the inputs of a large product may be rounded to."""
     return jnp.bfloat16 if precision == "auto" and devices.profile().rounds else jnp.float32
+
+
+def pooled_type(width: int) -> Any:
+    """The type in which a large matrix of pooled codes is held."""
+    return jnp.bfloat16 if devices.profile().halves and width >= _WIDE_FEATURES else product_type()
 
 
 @contextlib.contextmanager

@@ -4,9 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxufl.compute import devices, memory
 from jaxufl.compute.allowance import core_count
 from jaxufl.compute.cost import Cost
+from jaxufl.compute.precision import pooled_type
 from jaxufl.compute.widths import padded_width
 from jaxufl.engine.candidate import Candidate
 from jaxufl.engine.graph import is_matrix, is_nested
@@ -70,8 +73,8 @@ def estimate(candidate: Candidate, sizes: Sizes) -> Estimate:
     probe = probe_cost(candidate.probe, sizes, width)
     n_encoded = sizes.n_labeled + min(sizes.n_unlabeled, candidate.probe.most_unlabeled(width)) + sizes.n_test
     working, on_device = cost.fit_bytes + probe.n_bytes, 4 * cost.training_floats
-    is_half = devices.profile().rounds and cost.window_floats and candidate.probe.takes_matrix
-    held = (2 if is_half and is_matrix(sizes.n_labeled * width) else 4) * n_encoded * width
+    is_pooled_matrix = cost.window_floats and candidate.probe.takes_matrix and is_matrix(sizes.n_labeled * width)
+    held = np.dtype(pooled_type(width) if is_pooled_matrix else np.float32).itemsize * n_encoded * width
 
     compiling = _COMPILE_SECONDS * (0.2 if is_nested(candidate.step) else 1)
     fitting = cost.fit_flops / FLOPS_A_SECOND / (device_speed() if cost.training_floats else host_speed())

@@ -15,14 +15,14 @@ import numpy as np
 import scipy
 
 from jaxufl.compute import matrix
-from jaxufl.compute.blocks import mapped
+from jaxufl.compute.blocks import mapped, subset
 from jaxufl.compute.matrix import Matrix
 from jaxufl.models.base import exact_matmul
 from jaxufl.models.spectrum import descending_eigh, unit_rows
 
 _MEMORY = 10
 _RANK = 512
-_SKETCH_ROWS = 4096
+_SKETCH_ROWS, _SKETCH_VALUES = 4096, 1 << 28
 _STEPS_TO_JUDGE = 5
 
 
@@ -41,7 +41,8 @@ class Design:
     def __init__(self, x: np.ndarray | Matrix, offset: np.ndarray, scale: np.ndarray) -> None:
         self.x = x if isinstance(x, Matrix) else Matrix(x)
         offset, scale = offset.astype(np.float32), scale.astype(np.float32)
-        sample = self.x[:: -(-len(x) // _SKETCH_ROWS)]
+        n_sampled = max(_RANK, min(_SKETCH_ROWS, _SKETCH_VALUES // x.shape[1]))
+        sample = subset(self.x, np.arange(0, len(x), -(-len(x) // n_sampled)))
         sample = mapped(lambda rows: np.pad((rows - offset) / scale, [(0, 0), (0, 1)], constant_values=1), sample)
         directions = (each.astype(np.float32) for each in _top_directions(sample))
         self.geometry = jax.device_put(_Geometry(offset, scale, *directions))
@@ -260,7 +261,7 @@ def _top_directions(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if sample.shape[1] <= _RANK:
         basis, projected = np.eye(sample.shape[1]), sample.T.astype(np.float64)
     else:
-        rows = Matrix(sample)
+        rows = Matrix(sample, least_rows=2 * _RANK)
         mixing = np.random.default_rng(0).standard_normal((min(_RANK, len(sample)), len(sample)), np.float32)
         basis = _orthonormal(rows.weighted_sums(rows.times(_orthonormal(rows.weighted_sums(mixing)))))
         projected = rows.times(basis).astype(np.float64)

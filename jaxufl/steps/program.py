@@ -16,7 +16,7 @@ from jaxufl.compute.chunks import chunk_size, map_rows, map_rows_on_device
 from jaxufl.compute.cost import Cost
 from jaxufl.compute.devices import SPLIT, WHOLE, Profile
 from jaxufl.compute.matrix import Matrix, may_stay_on_device
-from jaxufl.compute.precision import product_type, rounding
+from jaxufl.compute.precision import pooled_type, rounding
 
 if TYPE_CHECKING:
     from jaxufl.steps.base import Labels, Step
@@ -55,7 +55,7 @@ class Deferred:
 
     def as_matrix(self) -> Matrix:
         """All rows, which must be vectors. Pooled codes are held at half size where they may be rounded."""
-        dtype = product_type() if self.cost.window_floats else np.float32
+        dtype = pooled_type(self.cost.output[0]) if self.cost.window_floats else np.float32
         stays = may_stay_on_device(np.dtype(dtype).itemsize * len(self) * self.cost.output[0])
         return Matrix(self._computed(self.source, dtype, stays))
 

@@ -98,7 +98,8 @@ def sweep(
         memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
         pretrained: whether the sweep's own plan may use a pretrained network on photographs, and download it.
         n_clusters: how many clusters to find; by default as many as classes or, without any, as the rows suggest.
-        precision: "auto" lets large products round their inputs to bfloat16, on a device where that is faster.
+        precision: "auto" lets large products round their inputs to bfloat16, on a device where that is faster, and
+            holds very wide patch features in it on any device.
         scheduler: a Dask scheduler's address, or a `distributed.Client`, on whose workers the methods are run.
         label: the column or variable that holds the labels, or "none".
         group: the column or variable that holds the groups, or "none"; by default an id whose values repeat.

@@ -1,5 +1,7 @@
 """The profile is injected, so these run on any CPU."""
 
+import weakref
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 from sklearn.linear_model import RidgeClassifier
 
 import jaxufl
-from jaxufl.compute import devices, precision
+from jaxufl.compute import devices, matrix, precision
 from jaxufl.compute.matrix import Matrix
 from jaxufl.engine import graph
 from jaxufl.models import svm
@@ -76,6 +78,20 @@ def test_a_matrix_multiplies_as_float64_does(rng, profile, dtype):
     np.testing.assert_allclose(matrix.column_moments, [exact.mean(0), exact.var(0)], rtol=1e-4)
 
 
+def test_sums_with_many_outputs_are_not_held_for_every_block_at_once(rng, monkeypatch):
+    alive, most, product = weakref.WeakValueDictionary(), [], matrix.weighted_sums
+
+    def counted(block, weights):
+        alive[len(most)] = sums = np.array(product(block, weights))
+        most.append(len(alive))
+        return sums
+
+    monkeypatch.setattr(matrix, "weighted_sums", counted)
+    with devices.using_profile(devices.CPU._replace(working_floats=1)):
+        sums = Matrix(np.ones((1600, 3), "f4")).weighted_sums(np.ones((40, 1600), "f4"))
+    assert (sums == 1600).all() and len(most) == 100 and max(most) < 50
+
+
 def test_the_svms_loop_on_a_device_finds_the_hosts_solutions_in_one_program(digits, monkeypatch):
     x, signs = digits[0].astype("f4"), svm.one_against_rest(digits[1], np.arange(10))
     costs = np.array([c * (np.arange(len(x)) % 3 != fold) for c in (0.01, 1) for fold in range(2)])
@@ -95,7 +111,9 @@ def test_the_svms_loop_on_a_device_finds_the_hosts_solutions_in_one_program(digi
 def test_half_size_features_on_the_host_or_a_device_score_as_whole_ones(digits, monkeypatch):
     monkeypatch.setattr(graph, "_MATRIX_VALUES", 1000)
     held, build, scores = [], Matrix.__init__, []
-    monkeypatch.setattr(Matrix, "__init__", lambda self, values: held.append(values) or build(self, values))
+    monkeypatch.setattr(
+        Matrix, "__init__", lambda self, values, **named: held.append(values) or build(self, values, **named)
+    )
     for profile in (devices.CPU, ROUNDING, devices.ACCELERATOR):
         held.clear()
         with devices.using_profile(profile):
@@ -115,3 +133,10 @@ def test_half_size_features_on_the_host_or_a_device_score_as_whole_ones(digits, 
         assert labeled.dtype.itemsize == (2 if profile.rounds else 4)
         assert isinstance(labeled, jax.Array) == profile.has_own_memory
     np.testing.assert_allclose(scores[1:], [scores[0]] * 2, atol=0.012)
+
+
+def test_very_wide_pooled_codes_are_halved_on_any_device_unless_float32_is_asked_for():
+    with devices.using_profile(devices.CPU):
+        assert [precision.pooled_type(width) for width in (16_000, 100_000)] == [jnp.float32, jnp.bfloat16]
+        with jaxufl.using_precision("float32"):
+            assert precision.pooled_type(100_000) == jnp.float32
