@@ -43,6 +43,7 @@ class Autoencoder(Learner):
         init_gain: weights start uniform on +-init_gain * sqrt(6 / (d + K)).
         random_bias: whether biases start like the weights, and not at zero.
         center: whether the encoder trains on x - mean. Otherwise what all rows share saturates the units.
+            With `sparsity`, it also starts the units at their target.
         encoder: a Flax Linen module of your own, through which flat rows pass before W. Its output may have any size:
             the layer of K units on top of it stays jaxufl's, so that K can be swept.
         decoder: a Linen module through which h passes before W'.

@@ -106,7 +106,8 @@ class Autoencoder(Trained):
         init_gain: weights start uniform on +-init_gain * sqrt(6 / (d + K)).
         random_bias: whether biases start like the weights, and not at zero.
         center: trains the encoder on x - mean, so masking sets an input to its mean, and starts the decoder
-            at the mean. Otherwise what all rows share drives the first steps, and saturates the units.
+            at the mean. Otherwise what all rows share drives the first steps, and saturates the units. With
+            `sparsity`, it also starts the units at their target.
         encoder: a Linen module through which x passes before W. The layer of K units stays the library's.
         decoder: a Linen module through which h passes before W'.
     """
@@ -203,6 +204,9 @@ class Autoencoder(Trained):
         origin = self.origin(data)
         if self.center:
             params["decoder_bias"] += safe_logit(origin[0]) if self.output == "sigmoid" else origin[0]
+        if self.center and self.sparsity is not None:
+            # From a half, the penalty's first steps are so steep that Adam's later ones are too short to learn with.
+            params["bias"] += (self.sparsity > 0) * safe_logit(jnp.asarray(self.sparsity_target))
         loss = functools.partial(self.batch_loss, mask=mask, origin=origin)
         params, losses = self.descend(train_key, loss, params, jnp.zeros_like(mask), data)
         if self.top_k is not None:

@@ -47,7 +47,8 @@ class Method:
 
 
 _CLUSTERS = {"init": "gaussian"}
-_SPARSE = {"sparsity": 1.0, "sparsity_target": 0.03, "weight_decay": 0.01, "batch_size": 256}
+# With less decay the filters stay noisy, and with more, many units of a large layer fall silent.
+_SPARSE = {"sparsity": 3.0, "sparsity_target": 0.03, "weight_decay": 0.004, "learning_rate": 0.03, "batch_size": 256}
 _SPARSE_RBM = {
     "sparsity": 0.5,
     "sparsity_target": 0.01,

@@ -7,8 +7,10 @@ from scipy.special import expit
 
 import jaxufl
 from jaxufl.models.autoencoder import Autoencoder
+from jaxufl.models.spectrum import unit_rows
 from jaxufl.models.training import train
 from jaxufl.studies.ae_vs_pca import POST_AUTOENCODER
+from jaxufl.sweeps.methods import METHODS
 
 MASK = jnp.ones(3)
 
@@ -76,6 +78,14 @@ def test_a_linear_autoencoder_comes_close_to_pca(digits):
 def test_sparsity_brings_activations_to_their_target(digits):
     features = jaxufl.Autoencoder(30, sparsity=20.0, sparsity_target=0.1, epochs=600).fit_transform(digits[0])
     np.testing.assert_allclose(features.mean(0), 0.1, atol=0.02)
+
+
+def test_the_settings_for_patches_recover_sparse_sources_as_filters(rng):
+    atoms = np.linalg.qr(rng.normal(size=(36, 36)))[0]
+    sources = 3 * rng.normal(size=(30_000, 36)) * (rng.random((30_000, 36)) < 0.1)
+    model = jaxufl.Autoencoder(72, scaling="none", **METHODS["sparse_ae"].on_patches).fit(sources @ atoms)
+    cosines = np.abs(unit_rows(model.components_) @ atoms.T)
+    assert (cosines.max(1) > 0.9).mean() > 0.9 and (cosines.max(0) > 0.9).all()
 
 
 def test_wide_bright_images_do_not_saturate_the_units(rng):
