@@ -15,7 +15,7 @@ run: $(VENV)/installed
 # Many tests start a process, and each would otherwise compile the package's source again.
 test: $(VENV)/installed-dev
 	$(BIN)/python -m compileall -q jaxufl
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses=4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses=4 --dist=worksteal
 
 # jaxufl is not installed here, but by the notebook's own install cell.
 test-colab:

@@ -1,6 +1,6 @@
 """python -m experiments.best_shallow [--recipes=medium,large]
 
-Mirror-invariant OMP dictionaries in one layer or two, under a linear SVM, on CIFAR-10. Recipes run into
+Mirror-invariant OMP dictionaries in up to three layers, under a linear SVM, on CIFAR-10. Recipes run into
 one --out share a figure of accuracy against time. The default takes about seven minutes on two
 cores and 11 GB, and scores about 85%."""
 
@@ -12,7 +12,7 @@ from jaxufl.cli import parsing, study
 
 FLAGS = study.define_flags()
 flags.DEFINE_string("data", "cifar10", "cifar10, or any labelled images.", FLAGS)
-parsing.define_list("recipes", "medium", "Any of one_layer, medium and large.", FLAGS)
+parsing.define_list("recipes", "medium", "Any of one_layer, medium, large and four_networks.", FLAGS)
 flags.DEFINE_integer("n_train", None, "Use the first n training rows and the first n/5 test rows.", flag_values=FLAGS)
 
 

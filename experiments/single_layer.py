@@ -11,7 +11,7 @@ from jaxufl.cli import parsing, study
 
 FLAGS = study.define_flags()
 flags.DEFINE_string("data", "cifar10", "cifar10, norb, stl10, or any labelled images.", FLAGS)
-flags.DEFINE_string("study", "headline", "headline, table, whitening, k, stride or receptive_field.", FLAGS)
+flags.DEFINE_string("study", "headline", "headline, largest, table, whitening, k, stride or receptive_field.", FLAGS)
 parsing.define_list("methods", None, "The learners; by default the study's.", FLAGS)
 parsing.define_list("ks", None, "Numbers of features; by default the study's.", FLAGS)
 flags.DEFINE_integer("n_train", None, "Use the first n training rows and the first n/5 test rows.", flag_values=FLAGS)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
 from jaxufl.report.lettering import literal
@@ -99,6 +101,20 @@ def curves(
             grid.update(_draw_curve(axes, method, scores, styles[method] | _PUBLISHED))
         _tick_grid(axes, np.array(sorted(grid)))
         _finish(axes, xlabel or _axis_label(x), label, percent and _is_score(y))
+    return figure
+
+
+def curves_in_panels(
+    table: pd.DataFrame, *, x: str, published: Mapping[str, Mapping[float, float]], xlabel: str | None = None
+) -> Figure:
+    """`curves` of test accuracy, with a panel for all methods whose names agree up to the first comma."""
+    panels = list(table.groupby(table["method"].str.partition(",")[0], sort=False))
+    margins = Margins(left=0.8, right=0.1)
+    figure, all_axes = new_sheet([""] * len(panels), panel_height=2.3, margins=margins, columns=min(2, len(panels)))
+    for axes, (_, rows) in zip(all_axes, panels, strict=True):
+        own = {method: points for method, points in published.items() if method in set(rows["method"])}
+        curves(rows, x=x, published=own, xlabel=xlabel, ax=axes)
+        setp(axes.findobj(Text), fontsize=8)
     return figure
 
 

@@ -62,7 +62,8 @@ class Whiten(Step):
         return self.replace(params=jax.tree.map(np.float32, {"mean": mean, "matrix": matrix, "axes": axes}))
 
     def apply(self, x: jax.Array) -> jax.Array:
-        return _whitened(self.params, x)
+        assert self.params is not None
+        return x - self.params["mean"][None] if self.kind == "none" else _whitened(self.params, x)
 
     def cost(self, shape: tuple[int, ...], labels: Labels = NO_LABELS) -> Cost:
         return decomposition_cost((min(shape[0], _PIXEL_ROWS), shape[1]), shape[1])

@@ -2,31 +2,79 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from jaxufl import data
 from jaxufl.engine.candidate import Candidate
+from jaxufl.models.dictionary import Dictionary
 from jaxufl.probes.squared_hinge import SquaredHinge
+from jaxufl.steps import Chain, Concat, Contrast, Downsample, Learn, Mirror, OnWindows, Pool, Scale, Whiten, WhitenCodes
 from jaxufl.studies.protocol import Findings, first_rows, run_protocol
 from jaxufl.sweeps.candidates import at_each_k
 from jaxufl.sweeps.defaults import TWO_LAYERS
-from jaxufl.sweeps.methods import METHODS
+from jaxufl.sweeps.methods import METHODS, Method
 from jaxufl.sweeps.run import Observer
 from jaxufl.sweeps.variants import variants
 from jaxufl.tasks.trial import Sizes
 
-# Each recipe's K, and its settings of mirrored `omp` on patches.
-RECIPES: dict[str, tuple[int, dict]] = {
-    "one_layer": (2048, {"patch": 5, "grid": 3, "whitening_floor": 0.01}),
-    "medium": (2048, TWO_LAYERS | {"patch": 4}),
-    "large": (3072, TWO_LAYERS | {"patch": 3, "hidden": 384, "upper_inputs": 192}),
+_WINDOWS, _UPPER_AN_IMAGE = 128_000, 32
+
+
+class Recipe(NamedTuple):
+    """A method at one K, and the values of the SVM's C to validate; by default as many of its own as help."""
+
+    method: Method
+    k: int
+    cs: tuple[float, ...] | None = None
+
+
+def mirrored_omp(**settings: Any) -> Method:
+    """`omp` on patches, with these settings of `PatchFeatures` or the dictionary."""
+    ((_, method),) = variants({"omp": METHODS["omp"]}, settings | {"mirror": True}, settings["patch"])
+    return method
+
+
+def four_networks() -> Method:
+    """Networks that differ in patch size and depth make different mistakes, so several beat one as wide as them all.
+
+    K is that of the two networks of two layers.
+    """
+    omp = Dictionary(max_passes=1)
+
+    def on_pixels(side: int, k: int, pool: Pool | Downsample) -> OnWindows:
+        return OnWindows((side, side), Chain(Contrast(), Whiten(floor=0.01), Learn(omp, k=k)), pool, 1, _WINDOWS)
+
+    def on_codes(side: int, n_inputs: int, k: int | None, pool: Pool | Downsample) -> OnWindows:
+        return OnWindows(
+            (side, side), Chain(WhitenCodes(n_inputs), Learn(omp, k=k)), pool, 1, _WINDOWS, _UPPER_AN_IMAGE
+        )
+
+    quadrants, ninths = (Pool(grid, "triangular", root=True) for grid in (2, 3))
+    networks = Concat(
+        on_pixels(6, 768, ninths),
+        Chain(on_pixels(3, 192, Downsample(2)), on_codes(2, 128, None, ninths)),
+        Chain(on_pixels(5, 256, Downsample(3)), on_codes(2, 192, None, ninths)),
+        Chain(
+            on_pixels(4, 128, Downsample(2)), on_codes(2, 128, 512, Downsample(2)), on_codes(1, 256, 3584, quadrants)
+        ),
+    )
+    return Method("four convolutional networks side by side", (Chain(Scale(), Mirror(networks)),))
+
+
+RECIPES = {
+    "one_layer": Recipe(mirrored_omp(patch=5, grid=3, whitening_floor=0.01), 2048),
+    "medium": Recipe(mirrored_omp(**TWO_LAYERS, patch=4), 2048),
+    "large": Recipe(mirrored_omp(**TWO_LAYERS | {"patch": 3, "hidden": 384, "upper_inputs": 192}), 3072),
+    "four_networks": Recipe(four_networks(), 1664, cs=(1.5, 5.0)),
 }
 # Seconds, where the paper gives them, and test accuracy.
 PUBLISHED = {
     "Coates and Ng, 1,600 atoms": (None, 0.800),
     "Recht et al., 256,000 atoms": (None, 0.842),
     "Thiry et al., 16,000 atoms, two GPUs": (19 * 3600.0, 0.857),
+    "Thiry et al., 65,000 atoms, four GPUs": (79 * 3600.0, 0.866),
 }
 
 
@@ -62,9 +110,8 @@ def run(
 
 
 def _candidates(name: str, sizes: Sizes) -> list[Candidate]:
-    k, settings = RECIPES[name]
-    ((_, method),) = variants({name: METHODS["omp"]}, settings | {"mirror": True}, settings["patch"])
-    return at_each_k(name, method, [k], sizes, SquaredHinge("columns"))[0]
+    method, k, cs = RECIPES[name]
+    return at_each_k(name, method, [k], sizes, SquaredHinge("columns", cs=cs))[0]
 
 
 def _findings(rows: pd.DataFrame, data_name: str) -> Findings:

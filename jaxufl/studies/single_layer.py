@@ -34,16 +34,21 @@ class Study:
     ks: Sequence[int] = (1600,)
     axis: str = "k"
     changes: Sequence[Mapping[str, Any]] = ({},)
+    loss_weights: Sequence[float] = _LOSS_WEIGHTS
 
 
 _KS = (100, 200, 400, 800, 1200, 1600)
+_BUT_THE_MIXTURE = [name for name in LEARNERS if name != "gmm"]
+# The paper's own recipe: every whitened direction, and all 50 Lloyd passes.
+_EXACT = {"whitening": "zca", "tolerance": 0}
 STUDIES = {
-    "headline": Study(["kmeans"]),
+    "headline": Study(["kmeans"], loss_weights=[_DEMO_LOSS_WEIGHT]),
+    "largest": Study(["kmeans"], [4000], changes=[_EXACT], loss_weights=[_DEMO_LOSS_WEIGHT]),
     "table": Study(["raw", "sparse_ae", "rbm", "kmeans_hard", "kmeans"]),
     "whitening": Study(LEARNERS, _KS, changes=[{}, {"whitening": "none"}]),
     "k": Study(LEARNERS, _KS),
-    "stride": Study(LEARNERS, axis="stride", changes=[{}, {"stride": 2}, {"stride": 4}, {"stride": 8}]),
-    "receptive_field": Study(LEARNERS, axis="patch", changes=[{}, {"patch": 8}, {"patch": 12}]),
+    "stride": Study(_BUT_THE_MIXTURE, axis="stride", changes=[{}, {"stride": 2}, {"stride": 4}, {"stride": 8}]),
+    "receptive_field": Study(_BUT_THE_MIXTURE, axis="patch", changes=[{}, {"patch": 8}, {"patch": 12}]),
 }
 
 
@@ -60,7 +65,7 @@ def run(
     out: Path | None = None,
     observer: Observer | None = None,
 ) -> Findings:
-    """The paper's table, or one of its studies. All but the headline can share an `out`, and so their rows.
+    """The paper's table, or one of its studies. All but `headline` and `largest` can share an `out`, and so their rows.
 
     Args:
         n_train: shrinks the run to the first n training rows, 8n patches and the first n/5 test rows.
@@ -69,7 +74,7 @@ def run(
     if study not in STUDIES:
         raise ValueError(f"study must be one of {', '.join(STUDIES)}, not {study!r}.")
     plan, settings = STUDIES[study], dict(settings or {})
-    weights = (_DEMO_LOSS_WEIGHT,) if study == "headline" else _LOSS_WEIGHTS
+    weights = plan.loss_weights
     validate = len(weights) > 1 or any(isinstance(value, list) and len(value) > 1 for value in settings.values())
     points: dict[str, dict[str, Any]] = {}
 
@@ -82,14 +87,10 @@ def run(
             for variant, method in variants(chosen, common | settings | dict(change), _PATCH):
                 label = variant + "".join(f"[{name}={value}]" for name, value in change.items())
                 learner = variant.partition("[")[0]
-                curve = learner + (", not whitened" if "whitening" in change else "")
-                points[label] = {
-                    "learner": learner,
-                    "curve": curve,
-                }
+                curve = learner + (", not whitened" if change.get("whitening") == "none" else "")
+                points[label] = {"learner": learner, "curve": curve}
                 points[label] |= {name: getattr(method.steps[0], name, 1) for name in ("stride", "patch")}
-                extra = [4000] if (study, learner, ks) == ("table", "kmeans", None) else []
-                candidates += at_each_k(label, method, [*(ks or plan.ks), *extra], sizes, probe)[0]
+                candidates += at_each_k(label, method, ks or plan.ks, sizes, probe)[0]
         return candidates
 
     done = run_protocol(
@@ -120,6 +121,8 @@ def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], da
     tables = {study: percentages(curves, "method", axis)}
     if paper:
         tables[f"{study}_published"] = 100 * pd.DataFrame(paper).T.sort_index(axis=1).rename_axis("method")
+        ours = 100 * curves.pivot_table("test_accuracy", "method", axis, sort=False)
+        tables[f"{study}_minus_published"] = (ours - tables[f"{study}_published"].reindex_like(ours)).round(1)
 
     widest = rows[(rows["status"] != "failed") & (rows["learner"] != "raw") & (rows["repeat"] == 0)]
     widest = widest.sort_values("k", kind="stable", ascending=False).drop_duplicates("curve").sort_index()
@@ -129,5 +132,6 @@ def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], da
         if (filters := getattr(done.pipeline(row.method, row.k).steps[0], "components_", None)) is not None
     }
     xlabel = {"stride": "Stride", "patch": "Receptive field"}.get(axis)
-    drawn = {study: figures.curves(curves, x=axis, published=paper, xlabel=xlabel)}
+    draw = figures.curves_in_panels if study == "whitening" else figures.curves
+    drawn = {study: draw(curves, x=axis, published=paper, xlabel=xlabel)}
     return Findings(rows, tables, drawn | ({f"{study}_filters": figures.image_grid(panels)} if panels else {}))

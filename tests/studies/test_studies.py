@@ -1,11 +1,14 @@
+import dataclasses
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from jaxufl import data
+from jaxufl.compute import precision
 from jaxufl.studies import best_shallow, fda_sae, single_layer
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +41,15 @@ def test_single_layer_studies_share_their_rows(tmp_path):
     assert stride.rows["feature_seconds"].iloc[0] == whitening.rows["feature_seconds"].iloc[0]
 
 
+def test_single_layer_sets_its_scores_against_the_published_ones():
+    renamed = dataclasses.replace(data.load("digits"), name="cifar10")
+    found = single_layer.run(renamed, "whitening", methods=["kmeans_hard"], ks=[100], n_train=300)
+    expected = 100 * found.rows["test_accuracy"] - [57.7, 52.8]
+    np.testing.assert_allclose(found.tables["whitening_minus_published"][100], expected, atol=0.05)
+    (panel,) = found.figures["whitening"].axes
+    assert [line.get_linestyle() for line in panel.lines] == ["-", "-", "--", "--"]
+
+
 def test_single_layer_chooses_a_listed_setting_on_validation_rows():
     found = single_layer.run(data.load("digits"), ks=[16], settings={"grid": [1, 2]})
     assert found.rows["method"].tolist() == ["kmeans[grid=2]"] and found.rows["val_accuracy"].notna().all()
@@ -45,12 +57,19 @@ def test_single_layer_chooses_a_listed_setting_on_validation_rows():
 
 def test_best_shallow_draws_every_recipe_in_its_folder(tmp_path, monkeypatch):
     for name, hidden in {"a": None, "b": 8}.items():
-        monkeypatch.setitem(best_shallow.RECIPES, name, (16, {"patch": 3, "hidden": hidden, "n_patches": 2000}))
+        method = best_shallow.mirrored_omp(patch=3, hidden=hidden, n_patches=2000)
+        monkeypatch.setitem(best_shallow.RECIPES, name, best_shallow.Recipe(method, 16))
         found = best_shallow.run(data.load("digits"), [name], out=tmp_path)
     assert found.rows["method"].tolist() == ["a", "b"] and (found.rows["val_accuracy"] > 0.7).all()
     assert list(found.figures) == ["accuracy_against_time"]
     with pytest.raises(ValueError, match="no recipe 'huge'"):
         best_shallow.run(data.load("digits"), ["huge"])
+
+
+def test_four_networks_features_of_cifar_10_leave_room_in_16_gb():
+    method, k, _ = best_shallow.RECIPES["four_networks"]
+    (width,) = method.steps[0].step.with_k(k).cost((50_000, 32, 32, 3)).output
+    assert width > 100_000 and 60_000 * width * np.dtype(precision.pooled_type(width)).itemsize < 12.5e9
 
 
 def test_fda_sae_tables_and_a_missing_set(tmp_path, monkeypatch):
