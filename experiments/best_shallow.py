@@ -1,8 +1,8 @@
 """python -m experiments.best_shallow [--recipes=medium,large]
 
 Mirror-invariant OMP dictionaries in up to three layers, under a linear SVM, on CIFAR-10. Recipes run into
-one --out share a figure of accuracy against time. The default takes about seven minutes on two
-cores and 11 GB, and scores about 85%."""
+one --out share a figure of accuracy against time. On two cores, the default takes about seven
+minutes and scores about 85%, and four_networks takes 45 minutes and 14 GB and scores about 87%."""
 
 from typing import Any
 

@@ -37,7 +37,7 @@ def mirrored_omp(**settings: Any) -> Method:
 
 
 def four_networks() -> Method:
-    """Networks that differ in patch size and depth make different mistakes, so several beat one as wide as them all.
+    """Networks that differ in patch size and depth make different mistakes, so they gain most from each other.
 
     K is that of the two networks of two layers.
     """
