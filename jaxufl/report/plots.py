@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -114,7 +113,8 @@ def curves_in_panels(
     for axes, (_, rows) in zip(all_axes, panels, strict=True):
         own = {method: points for method, points in published.items() if method in set(rows["method"])}
         curves(rows, x=x, published=own, xlabel=xlabel, ax=axes)
-        setp(axes.findobj(Text), fontsize=8)
+        for text in axes.findobj(Text):
+            text.set_fontsize(8)
     return figure
 
 
