@@ -63,7 +63,8 @@ def users_files(blobs, rng, tmp_path, monkeypatch):
 def test_a_pages_commands_run_in_order(page, users_files, capsys):
     for words in commands(page):
         main([*words, "--repeats=1"] if words[0] == "sweep" else words)
-        assert words[0] != "sweep" or "Best: " in capsys.readouterr().out
+        ending = "Estimated time" if "--dry_run" in words else "Best: "
+        assert words[0] != "sweep" or ending in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
