@@ -8,13 +8,13 @@ import numpy as np
 from jaxufl.estimators.learner import Learner, OnImages, RandomState
 from jaxufl.models.base import Count, Model, NonNegative, Params, check_setting
 from jaxufl.models.kmeans import KMeans
-from jaxufl.steps import Chain, Contrast, Downsample, Learn, Mirror, OnWindows, Pool, Scale, Step, Whiten, WhitenCodes
+from jaxufl.steps import Chain, Contrast, Downsample, Learn, Mirror, Pool, Scale, Step, Whiten, WhitenCodes
+from jaxufl.steps.layers import code_layer, pixel_layer
 from jaxufl.steps.pooling import Pooling
 from jaxufl.steps.whitening import Whitening
 
 # The keys of `params_`, by how many steps have parameters.
 PARAMETER_NAMES = {2: ("whitener", "learner"), 4: ("whitener", "first", "upper_whitener", "learner")}
-_UPPER_AN_IMAGE = 32
 _BOUNDS = {
     **dict.fromkeys(["patch", "stride", "upper_inputs"], Count),
     **dict.fromkeys(["n_patches", "hidden"], Count | None),
@@ -98,14 +98,11 @@ class PatchFeatures(OnImages):
 
         whiten = Whiten(own.whitening, own.whitening_floor, own.kept_variance)
         pool = Pool(tuple(own.grid) if isinstance(own.grid, list) else own.grid, own.pooling, own.root)
-        layer = OnWindows(
-            (own.patch, own.patch),
-            Chain(Contrast(own.contrast_floor), whiten, Learn(model, k=own.hidden)),
-            Downsample(2) if own.hidden else pool,
-            own.stride,
-            own.n_patches,
+        first, first_pool = Learn(model, k=own.hidden), Downsample(2) if own.hidden else pool
+        layer = pixel_layer(
+            own.patch, Contrast(own.contrast_floor), whiten, first, first_pool, own.n_patches, own.stride
         )
-        upper = OnWindows((2, 2), Chain(WhitenCodes(own.upper_inputs), model), pool, 1, own.n_patches, _UPPER_AN_IMAGE)
+        upper = code_layer(2, own.upper_inputs, Learn(model), pool, own.n_patches)
         network = Chain(layer, upper) if own.hidden else layer
         return Chain(Scale(own.scaling), Mirror(network) if own.mirror else network)
 

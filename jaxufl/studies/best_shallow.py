@@ -10,7 +10,8 @@ from jaxufl import data
 from jaxufl.engine.candidate import Candidate
 from jaxufl.models.dictionary import Dictionary
 from jaxufl.probes.squared_hinge import SquaredHinge
-from jaxufl.steps import Chain, Concat, Contrast, Downsample, Learn, Mirror, OnWindows, Pool, Scale, Whiten, WhitenCodes
+from jaxufl.steps import Chain, Concat, Contrast, Downsample, Learn, Mirror, OnWindows, Pool, Scale, Whiten
+from jaxufl.steps.layers import code_layer, pixel_layer
 from jaxufl.studies.protocol import Findings, first_rows, run_protocol
 from jaxufl.sweeps.candidates import at_each_k
 from jaxufl.sweeps.defaults import TWO_LAYERS
@@ -19,7 +20,7 @@ from jaxufl.sweeps.run import Observer
 from jaxufl.sweeps.variants import variants
 from jaxufl.tasks.trial import Sizes
 
-_WINDOWS, _UPPER_AN_IMAGE = 128_000, 32
+_N_PATCHES = 128_000
 
 
 class Recipe(NamedTuple):
@@ -44,12 +45,10 @@ def four_networks() -> Method:
     omp = Dictionary(max_passes=1)
 
     def on_pixels(side: int, k: int, pool: Pool | Downsample) -> OnWindows:
-        return OnWindows((side, side), Chain(Contrast(), Whiten(floor=0.01), Learn(omp, k=k)), pool, 1, _WINDOWS)
+        return pixel_layer(side, Contrast(), Whiten(floor=0.01), Learn(omp, k=k), pool, _N_PATCHES)
 
     def on_codes(side: int, n_inputs: int, k: int | None, pool: Pool | Downsample) -> OnWindows:
-        return OnWindows(
-            (side, side), Chain(WhitenCodes(n_inputs), Learn(omp, k=k)), pool, 1, _WINDOWS, _UPPER_AN_IMAGE
-        )
+        return code_layer(side, n_inputs, Learn(omp, k=k), pool, _N_PATCHES)
 
     quadrants, ninths = (Pool(grid, "triangular", root=True) for grid in (2, 3))
     networks = Concat(

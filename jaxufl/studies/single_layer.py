@@ -28,24 +28,31 @@ _LOSS_WEIGHTS = (3, 15, 100, 500)
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    """What is varied: `axis` is the figure's, and each of `changes` departs from the headline's settings."""
+    """What is varied, and how it is drawn.
+
+    Attributes:
+        axis: the column along the figure's x axis.
+        changes: each departs from the headline's settings.
+        in_panels: whether each learner gets a panel of its own.
+    """
 
     learners: Sequence[str]
     ks: Sequence[int] = (1600,)
     axis: str = "k"
     changes: Sequence[Mapping[str, Any]] = ({},)
     loss_weights: Sequence[float] = _LOSS_WEIGHTS
+    in_panels: bool = False
 
 
 _KS = (100, 200, 400, 800, 1200, 1600)
 _BUT_THE_MIXTURE = [name for name in LEARNERS if name != "gmm"]
-# The paper's own recipe: every whitened direction, and all 50 Lloyd passes.
+# Nearest to the paper: every whitened direction, and 50 passes over all patches after those over a sample.
 _EXACT = {"whitening": "zca", "tolerance": 0}
 STUDIES = {
     "headline": Study(["kmeans"], loss_weights=[_DEMO_LOSS_WEIGHT]),
     "largest": Study(["kmeans"], [4000], changes=[_EXACT], loss_weights=[_DEMO_LOSS_WEIGHT]),
     "table": Study(["raw", "sparse_ae", "rbm", "kmeans_hard", "kmeans"]),
-    "whitening": Study(LEARNERS, _KS, changes=[{}, {"whitening": "none"}]),
+    "whitening": Study(LEARNERS, _KS, changes=[{}, {"whitening": "none"}], in_panels=True),
     "k": Study(LEARNERS, _KS),
     "stride": Study(_BUT_THE_MIXTURE, axis="stride", changes=[{}, {"stride": 2}, {"stride": 4}, {"stride": 8}]),
     "receptive_field": Study(_BUT_THE_MIXTURE, axis="patch", changes=[{}, {"patch": 8}, {"patch": 12}]),
@@ -74,14 +81,13 @@ def run(
     if study not in STUDIES:
         raise ValueError(f"study must be one of {', '.join(STUDIES)}, not {study!r}.")
     plan, settings = STUDIES[study], dict(settings or {})
-    weights = plan.loss_weights
-    validate = len(weights) > 1 or any(isinstance(value, list) and len(value) > 1 for value in settings.values())
+    validate = any(isinstance(each, list) and len(each) > 1 for each in [list(plan.loss_weights), *settings.values()])
     points: dict[str, dict[str, Any]] = {}
 
     def design(sizes: Sizes) -> list[Candidate]:
         candidates, chosen = [], named_methods(methods or plan.learners)
         n_patches = min(_PATCHES_AN_IMAGE * sizes.n_learn, _MOST_PATCHES)
-        probe = SquaredHinge("coates", cs=tuple(each / sizes.n_labeled for each in weights))
+        probe = SquaredHinge("coates", cs=tuple(each / sizes.n_labeled for each in plan.loss_weights))
         for change in plan.changes:
             common = {"n_patches": n_patches} if any(method.has_k for method in chosen.values()) else {}
             for variant, method in variants(chosen, common | settings | dict(change), _PATCH):
@@ -132,6 +138,6 @@ def _findings(done: Run, study: str, points: Mapping[str, Mapping[str, Any]], da
         if (filters := getattr(done.pipeline(row.method, row.k).steps[0], "components_", None)) is not None
     }
     xlabel = {"stride": "Stride", "patch": "Receptive field"}.get(axis)
-    draw = figures.curves_in_panels if study == "whitening" else figures.curves
+    draw = figures.curves_in_panels if STUDIES[study].in_panels else figures.curves
     drawn = {study: draw(curves, x=axis, published=paper, xlabel=xlabel)}
     return Findings(rows, tables, drawn | ({f"{study}_filters": figures.image_grid(panels)} if panels else {}))
