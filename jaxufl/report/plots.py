@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
@@ -108,11 +109,14 @@ def curves_in_panels(
 ) -> Figure:
     """`curves` of test accuracy, with a panel for all methods whose names agree up to the first comma."""
     panels = list(table.groupby(table["method"].str.partition(",")[0], sort=False))
-    margins = Margins(left=0.8, right=0.1)
-    figure, all_axes = new_sheet([""] * len(panels), panel_height=2.3, margins=margins, columns=min(2, len(panels)))
+    margins = Margins(left=0.8, right=0.1, top=0.7, bottom=0.7)
+    figure, all_axes = new_sheet([""] * len(panels), panel_height=2.0, margins=margins, columns=min(2, len(panels)))
     for axes, (_, rows) in zip(all_axes, panels, strict=True):
         own = {method: points for method, points in published.items() if method in set(rows["method"])}
         curves(rows, x=x, published=own, xlabel=xlabel, ax=axes)
+        axes.tick_params("x", labelrotation=45)  # Half a sheet is too narrow for 1200 beside 1600.
+        for legend in axes.findobj(Legend):  # Inside so small a panel, it would cross a curve.
+            legend.set(loc="lower left", bbox_to_anchor=(-0.05, 0.96))
         for text in axes.findobj(Text):
             text.set_fontsize(8)
     return figure
