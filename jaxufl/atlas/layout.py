@@ -1,26 +1,24 @@
-"""A map of the rows: scikit-learn's t-SNE lays out small cells, and each row is placed among its nearest cells."""
+"""A map of the rows: t-SNE lays out small cells, and each row is placed among its nearest cells."""
 
 import numpy as np
-from sklearn.manifold import TSNE
 
 from jaxufl.atlas.cells import find_cells
+from jaxufl.atlas.tsne import tsne
 from jaxufl.compute.blocks import mapped, sample_rows
 from jaxufl.probes.classifier import squared_distances
 
 _MOST_CELLS, _ROWS_A_CELL, _SAMPLE_ROWS, _NEAREST = 110, 6, 5000, 4
-_ITERATIONS = 350
+_PERPLEXITY = 12
 
 
 def lay_out(points: np.ndarray) -> np.ndarray:
     """(rows, 2). t-SNE on the rows themselves would take longer than most sweeps."""
-    centres = find_cells(points[sample_rows(len(points), _SAMPLE_ROWS)], min(_MOST_CELLS, len(points) // _ROWS_A_CELL))[
-        0
-    ]
+    sample = points[sample_rows(len(points), _SAMPLE_ROWS)]
+    centres, _ = find_cells(sample, min(_MOST_CELLS, len(points) // _ROWS_A_CELL))
     if points.shape[1] <= 2 or len(centres) <= 2 * _NEAREST:
-        sample = points[sample_rows(len(points), _SAMPLE_ROWS)]
         return _along_main_axes(points - sample.mean(0), sample - sample.mean(0))
-    perplexity = min(12, len(centres) / 4)
-    places = TSNE(perplexity=perplexity, max_iter=_ITERATIONS, method="exact", random_state=0).fit_transform(centres)
+    centred = centres - centres.mean(0)
+    places = tsne(centres, _along_main_axes(centred, centred), min(_PERPLEXITY, len(centres) / 4))
     spacing = np.median(np.sqrt(np.partition(squared_distances(places, places), 2)[:, 2]))
 
     def place(rows: np.ndarray) -> np.ndarray:
@@ -30,7 +28,7 @@ def lay_out(points: np.ndarray) -> np.ndarray:
         # A cell that t-SNE put far from the row's own would pull it into the empty space between them.
         gaps = np.linalg.norm(places[near] - places[near[:, :1]], axis=2) / (3 * spacing + 1e-12)
         weights = (squares[:, :1] / squares) ** 2 * np.exp(-np.square(gaps))
-        offsets = _along_main_axes(rows - centres[near[:, 0]], centres - centres.mean(0)) / np.sqrt(squares[:, :1])
+        offsets = _along_main_axes(rows - centres[near[:, 0]], centred) / np.sqrt(squares[:, :1])
         return np.einsum("rn,rnp->rp", weights / weights.sum(1, keepdims=True), places[near]) + 0.7 * spacing * offsets
 
     return mapped(place, points)

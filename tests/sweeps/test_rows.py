@@ -3,12 +3,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import rel_entr
 from sklearn.datasets import load_digits, make_moons
+from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
+from sklearn.manifold import TSNE, trustworthiness
 from sklearn.metrics import adjusted_rand_score, recall_score, roc_auc_score
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import jaxufl
+from jaxufl.atlas import tsne
 from jaxufl.atlas.labelling import rows_to_label
+from jaxufl.atlas.layout import lay_out
 from jaxufl.atlas.survey import Surveyor
 from jaxufl.cli.main import main
 from jaxufl.data import splits
@@ -160,3 +168,25 @@ def test_after_more_labels_the_run_goes_on_without_learning_its_features_again(t
     assert jaxufl.load_result(tmp_path / "with_112_labels").summary["best"] == first.summary["best"]
     with pytest.raises(ValueError, match="another data set"):
         jaxufl.sweep(x, few, out=tmp_path, **options)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_tsne_lays_points_out_as_well_as_scikit_learns(digits, unit):
+    x = digits[0][:110]
+    theirs = TSNE(perplexity=12, max_iter=350, method="exact", random_state=0).fit(x)
+    ours = tsne.tsne(unit * x, PCA(2).fit_transform(unit * x), 12)
+    wanted = squareform(tsne.affinities(unit * x, 12), checks=False)
+
+    def divergence(places):
+        kernel = 1 / (1 + pdist(places, "sqeuclidean"))
+        return 2 * rel_entr(wanted, kernel / kernel.sum() / 2).sum()
+
+    assert divergence(theirs.embedding_) == pytest.approx(theirs.kl_divergence_, rel=0.05)
+    assert divergence(ours) < 1.25 * theirs.kl_divergence_
+    assert trustworthiness(x, ours) > trustworthiness(x, theirs.embedding_) - 0.01
+
+
+def test_the_map_keeps_clusters_apart(rng):
+    x, y = clumps(600)
+    places = lay_out(np.vstack([x, 1e4 * rng.normal(size=(1, 8))]).astype("f4"))[:-1]
+    assert cross_val_score(KNeighborsClassifier(), places, y).mean() > 0.95
