@@ -22,7 +22,7 @@ test-colab:
 	$(COLAB_PYTHON) -m venv --clear $(COLAB_VENV)
 	$(COLAB_VENV)/bin/pip install --quiet --requirement colab/stack.txt ipykernel nbclient pytest pytest-xdist
 	$(COLAB_VENV)/bin/pytest -q tests/test_notebooks.py -k install_cell
-	XLA_FLAGS= $(COLAB_VENV)/bin/pytest -q -n auto --maxprocesses=4 tests/test_contract.py -k "$(COLAB_TESTS)"
+	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(COLAB_VENV)/bin/pytest -q -n auto --maxprocesses=4 tests/test_contract.py -k "$(COLAB_TESTS)"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

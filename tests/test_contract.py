@@ -1,5 +1,6 @@
 """What every model must do. Each row of the table of methods is tested, so a new one is too."""
 
+import functools
 import itertools
 import re
 import subprocess
@@ -52,8 +53,8 @@ def estimator(request):
 
 @pytest.fixture(scope="module")
 def problem():
-    y = np.arange(60) % 5
-    return (np.random.default_rng(0).normal(size=(60, 20)) + 2 * np.eye(5, 20)[y]).reshape(60, 4, 5, 1), y
+    y = np.arange(80) % 5
+    return (np.random.default_rng(0).normal(size=(80, 20)) + 2 * np.eye(5, 20)[y]).reshape(80, 4, 5, 1), y
 
 
 def fit_at_each_k(estimator, ks, x, y, seed=0):
@@ -76,15 +77,20 @@ def spy(monkeypatch, module, name):
     return calls
 
 
-def test_jit_equals_eager(estimator, problem, key):
-    (model, rows), mask = model_and_rows(estimator, *problem), unit_mask(3)
-    data = jax.device_put(model.prepare(key, rows, one_hot(problem[1])))
+def test_jit_equals_eager_and_padded_units_have_no_effect(estimator, problem, key):
+    (model, rows), targets = model_and_rows(estimator, *problem), one_hot(problem[1])
+    data, mask = jax.device_put((model.prepare(key, rows, targets), unit_mask(3)))
 
-    def features(model, data, mask):
-        return model.encode(model.fit(key, data, mask).params, rows, mask)
+    def features(model, data, rows, mask):
+        params = model.fit(key, data, mask).params
+        return model.encode(
+            model.refine(key, params, rows, targets, mask).params if model.refines else params, rows, mask
+        )
 
-    eager = features(model, data, jax.device_put(mask))
-    np.testing.assert_allclose(jax.jit(features)(model, data, mask), eager, atol=2e-3, rtol=2e-3)
+    jitted = functools.partial(jax.jit(features), model, data, rows)
+    np.testing.assert_allclose(jitted(mask), features(model, data, jax.device_put(rows), mask), atol=2e-3, rtol=2e-3)
+    padded = model.trim(np.asarray(jitted(mask)), 3)
+    np.testing.assert_allclose(padded, jitted(np.ones(3, "f4"))[:, : padded.shape[1]], atol=5e-3, rtol=5e-3)
 
 
 def test_k_is_vmapped_and_a_row_of_a_sweep_equals_the_lone_fit(estimator, problem, monkeypatch):
@@ -99,26 +105,10 @@ def test_k_is_vmapped_and_a_row_of_a_sweep_equals_the_lone_fit(estimator, proble
     np.testing.assert_allclose(node.features("learn")[:], lone.transform(x), atol=1e-3, rtol=1e-3)
 
 
-def test_padded_units_have_no_effect(estimator, problem, key):
-    (model, rows), targets = model_and_rows(estimator, *problem), one_hot(problem[1])
-    data, rows = model.prepare(key, rows, targets), jax.device_put(rows)
-
-    @jax.jit
-    def features(mask):
-        params = model.fit(key, data, mask).params
-        return model.encode(
-            model.refine(key, params, rows, targets, mask).params if model.refines else params, rows, mask
-        )
-
-    padded = model.trim(np.asarray(features(unit_mask(3))), 3)
-    np.testing.assert_allclose(padded, features(np.ones(3, "f4"))[:, : padded.shape[1]], atol=5e-3, rtol=5e-3)
-
-
 def test_training_compiles_once_for_each_width(estimator, problem):
-    x, y = np.tile(problem[0], (2, 1, 1, 1)), np.tile(problem[1], 2)
     batched.fit_batch.clear_cache()
     for seed in (0, 1):
-        fit_at_each_k(estimator, (2, 3, 4, 70), x, y, seed)
+        fit_at_each_k(estimator, (2, 3, 4, 70), *problem, seed)
     has_lower_layer = isinstance(estimator, jaxufl.PatchFeatures) and estimator.hidden is not None
     assert batched.fit_batch._cache_size() == 2 + has_lower_layer
 

@@ -13,6 +13,8 @@ from scipy.io import savemat
 from jaxufl.cli.main import main
 from jaxufl.data.named import NAMES
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CHECKS = {"walk-throughs.md": "assert result.table.query('method != \"pca\"')['test_score'].max() > 0.88"}

@@ -9,6 +9,8 @@ import nbformat
 import pytest
 from packaging.requirements import Requirement
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "colab").glob("*.ipynb"))
 COLAB = dict(line.split("==") for line in (ROOT / "colab/stack.txt").read_text().splitlines() if "==" in line)

@@ -52,7 +52,7 @@ def test_a_type_checker_rejects_misspelt_names(tmp_path):
     pytest.importorskip("mypy")
     lines = ["import jaxufl", "jaxufl.Autoencoder(epocs=3)", "jaxufl.sweep([], [], method=[])", "jaxufl.Autoencodr"]
     (tmp_path / "user.py").write_text("\n".join([*lines, "jaxufl.Autoencoder(epochs=3).fit([]).transform([])"]))
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "user.py"]
+    command = [sys.executable, "-m", "mypy", tmp_path / "user.py"]
     variables = os.environ | {"PYTHONPATH": str(Path(sys.prefix, "numpy-types"))}  # As in `make lint`.
     printed = subprocess.run(
         command, cwd=Path(__file__).parents[2], env=variables, capture_output=True, text=True

@@ -93,6 +93,7 @@ def test_the_network_follows_its_equations(folder, rng):
     np.testing.assert_allclose(Dinov2(weights=str(folder), **TINY).transform(images), expected, atol=1e-3)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_real_weights_give_transformers_features():
     try:
         network = Dinov2(precision="float32").with_weights()

@@ -75,6 +75,7 @@ def test_a_linear_autoencoder_comes_close_to_pca(digits):
     assert best <= linear.objective(x) < 1.05 * best
 
 
+@pytest.mark.usefixtures("optimised")
 def test_sparsity_brings_activations_to_their_target(digits):
     features = jaxufl.Autoencoder(30, sparsity=20.0, sparsity_target=0.1, epochs=600).fit_transform(digits[0])
     np.testing.assert_allclose(features.mean(0), 0.1, atol=0.02)
@@ -88,6 +89,7 @@ def test_the_settings_for_patches_give_filters_of_one_or_two_sparse_sources(rng)
     assert cosines.mean() > 0.75 and (cosines > 0.9).mean() > 0.3  # A filter of noise has about 0.4, and a pair 0.7.
 
 
+@pytest.mark.usefixtures("optimised")
 def test_wide_bright_images_do_not_saturate_the_units(rng):
     images = 0.6 + 0.04 * (rng.normal(size=(100, 5)) @ rng.normal(size=(5, 3000))).reshape(100, 50, 60)
     model = jaxufl.Autoencoder(16, epochs=600).fit(images)

@@ -13,6 +13,7 @@ from jaxufl.compute import memory
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Pages are handed back on Linux only.")
+@pytest.mark.usefixtures("optimised")
 def test_data_four_times_the_limit_stays_within_it_and_gives_the_same_scores(start, finish, rng, tmp_path):
     y = np.arange(250_000) % 4
     x = rng.standard_normal((len(y), 400), "f4")

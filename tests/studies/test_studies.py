@@ -13,6 +13,8 @@ from jaxufl.studies import best_shallow, fda_sae, single_layer
 
 ROOT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 
 def experiment(name, *flags, out):
     command = [sys.executable, "-m", f"experiments.{name}", *flags, f"--out={out}"]

@@ -25,6 +25,7 @@ def probes_of(plan):
     return {each.label: each.probe.name for each in plan.candidates}
 
 
+@pytest.mark.usefixtures("optimised")
 def test_heats_drop_hopeless_methods_and_keep_the_winner_and_the_baseline(tmp_path):
     x, y = make_circles(5000, noise=0.1, factor=0.5, random_state=0)
     result = jaxufl.sweep(x, y, out=tmp_path)

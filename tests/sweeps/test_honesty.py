@@ -72,6 +72,7 @@ def test_an_svm_that_stops_early_is_recorded(rng):
     assert table["status"].tolist() == ["not converged"] and table["test_accuracy"].notna().all()
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_pixels_units_do_not_matter(digits):
     images, y = digits[0].reshape(-1, 8, 8) / 16, digits[1]
     forms = [images, np.round(255 * images).astype(np.uint8), (images - images.mean()) / images.std()]
