@@ -53,8 +53,8 @@ def estimator(request):
 
 @pytest.fixture(scope="module")
 def problem():
-    y = np.arange(80) % 5
-    return (np.random.default_rng(0).normal(size=(80, 20)) + 2 * np.eye(5, 20)[y]).reshape(80, 4, 5, 1), y
+    y = np.arange(100) % 5
+    return (np.random.default_rng(0).normal(size=(100, 20)) + 2 * np.eye(5, 20)[y]).reshape(100, 4, 5, 1), y
 
 
 def fit_at_each_k(estimator, ks, x, y, seed=0):
