@@ -81,7 +81,8 @@ def run(
     if study not in STUDIES:
         raise ValueError(f"study must be one of {', '.join(STUDIES)}, not {study!r}.")
     plan, settings = STUDIES[study], dict(settings or {})
-    validate = any(isinstance(each, list) and len(each) > 1 for each in [list(plan.loss_weights), *settings.values()])
+    has_variants = any(isinstance(value, list) and len(value) > 1 for value in settings.values())
+    validate = has_variants or len(plan.loss_weights) > 1
     points: dict[str, dict[str, Any]] = {}
 
     def design(sizes: Sizes) -> list[Candidate]:
