@@ -7,20 +7,22 @@ COLAB_VENV := .venv-colab
 # Which contract tests to run on Colab's stack, as pytest's -k; by default all.
 COLAB_TESTS ?=
 
+# The tests import a small part of what is installed, in many processes. So Python compiles just that, and once.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL_LAZILY := install --quiet --no-compile
+
 .PHONY: run test test-colab lint
 
 run: $(VENV)/installed
 	$(BIN)/jaxufl sweep
 
-# Many tests start a process, and each would otherwise compile the package's source again.
 test: $(VENV)/installed-dev
-	$(BIN)/python -m compileall -q jaxufl
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses=4 --dist=worksteal
 
 # jaxufl is not installed here, but by the notebook's own install cell.
 test-colab:
 	$(COLAB_PYTHON) -m venv --clear $(COLAB_VENV)
-	$(COLAB_VENV)/bin/pip install --quiet --requirement colab/stack.txt ipykernel nbclient pytest pytest-xdist
+	$(COLAB_VENV)/bin/pip $(INSTALL_LAZILY) --requirement colab/stack.txt ipykernel nbclient pytest pytest-xdist
 	$(COLAB_VENV)/bin/pytest -q tests/test_notebooks.py -k install_cell
 	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(COLAB_VENV)/bin/pytest -q -n auto --maxprocesses=4 tests/test_contract.py -k "$(COLAB_TESTS)"
 
@@ -39,6 +41,6 @@ $(VENV)/installed: pyproject.toml | $(VENV)/pyvenv.cfg
 
 # With NumPy 2.6's types, mypy sometimes never ends. So it alone reads those of an older NumPy.
 $(VENV)/installed-dev: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/pip install --quiet --editable ".[dev]"
-	$(BIN)/pip install --quiet --upgrade --no-deps --no-compile --target $(VENV)/numpy-types "numpy<2.5"
+	$(BIN)/pip $(INSTALL_LAZILY) --editable ".[dev]"
+	$(BIN)/pip $(INSTALL_LAZILY) --upgrade --no-deps --target $(VENV)/numpy-types "numpy<2.5"
 	touch $@

@@ -21,6 +21,7 @@ LEARNERS = ("kmeans", "kmeans_hard", "gmm", "sparse_ae", "rbm")
 _PATCH = 6
 _PATCHES_AN_IMAGE = 8
 _MOST_PATCHES = 400_000
+_MOST_K = {"gmm": 800}
 # The weight of the SVM's mean loss: the demo's for the headline, and otherwise validated, as in the paper.
 _DEMO_LOSS_WEIGHT = 100
 _LOSS_WEIGHTS = (3, 15, 100, 500)
@@ -42,6 +43,10 @@ class Study:
     changes: Sequence[Mapping[str, Any]] = ({},)
     loss_weights: Sequence[float] = _LOSS_WEIGHTS
     in_panels: bool = False
+
+    def ks_of(self, learner: str) -> Sequence[int]:
+        """A curve over K ends where the paper's does."""
+        return [k for k in self.ks if k <= _MOST_K.get(learner, k)] or self.ks
 
 
 _KS = (100, 200, 400, 800, 1200, 1600)
@@ -97,7 +102,7 @@ def run(
                 curve = learner + (", not whitened" if change.get("whitening") == "none" else "")
                 points[label] = {"learner": learner, "curve": curve}
                 points[label] |= {name: getattr(method.steps[0], name, 1) for name in ("stride", "patch")}
-                candidates += at_each_k(label, method, ks or plan.ks, sizes, probe)[0]
+                candidates += at_each_k(label, method, ks or plan.ks_of(learner), sizes, probe)[0]
         return candidates
 
     done = run_protocol(

@@ -10,6 +10,7 @@ import pytest
 from jaxufl import data
 from jaxufl.compute import precision
 from jaxufl.studies import best_shallow, fda_sae, single_layer
+from jaxufl.studies.single_layer_published import published
 
 ROOT = Path(__file__).parents[2]
 
@@ -50,6 +51,12 @@ def test_single_layer_sets_its_scores_against_the_published_ones():
     np.testing.assert_allclose(found.tables["whitening_minus_published"][100], expected, atol=0.05)
     (panel,) = found.figures["whitening"].axes
     assert [line.get_linestyle() for line in panel.lines] == ["-", "-", "--", "--"]
+
+
+@pytest.mark.parametrize("learner", single_layer.LEARNERS)
+def test_a_curve_over_k_has_the_papers_points(learner):
+    assert single_layer.STUDIES["whitening"].ks_of(learner) == list(published("cifar10", "whitening")[learner])
+    assert list(single_layer.STUDIES["stride"].ks_of(learner)) == [1600]
 
 
 def test_single_layer_chooses_a_listed_setting_on_validation_rows():
