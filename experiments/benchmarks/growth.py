@@ -39,7 +39,8 @@ def milliseconds_to_predict(method: str, classifier: str) -> dict[str, float]:
 def main() -> None:
     latency = {f"{method}, {kind}": milliseconds_to_predict(method, kind) for method, kind in _PREDICTORS}
     print(pd.DataFrame(latency).T.rename_axis("ms for one row").round(2), end="\n\n", flush=True)
-    growth = pd.DataFrame({rows: {name: seconds_to_learn(CASES[name], rows) for name in CASES} for rows in _ROWS})
+    growing = [name for name, case in CASES.items() if case.most_rows is None]
+    growth = pd.DataFrame({rows: {name: seconds_to_learn(CASES[name], rows) for name in growing} for rows in _ROWS})
     print(growth.assign(ratio=growth[_ROWS[1]] / growth[_ROWS[0]]).rename_axis("seconds").round(3))
 
 
