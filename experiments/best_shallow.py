@@ -1,7 +1,7 @@
 """python -m experiments.best_shallow [--recipes=medium,large]
 
 Mirror-invariant OMP dictionaries in up to three layers, under a linear SVM, on CIFAR-10. Recipes run into
-one --out share a figure of accuracy against time. On two cores, the default takes about seven
+one --out share a figure of accuracy against time. On two cores, the default takes about 13
 minutes and scores about 85%, and four_networks takes 45 minutes and 14 GB and scores about 87%."""
 
 from typing import Any

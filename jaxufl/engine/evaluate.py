@@ -91,7 +91,8 @@ def evaluate(
         while (job := _next_job(waiting, list(running.values()), most_bytes)) is not None:
             with devices.using(job.work.devices), giving_up_when(job.work.is_late):
                 running[executor.submit(job.run)] = job
-        yield from finished
+        while finished:  # An outcome holds features, which must not be kept while the next are computed.
+            yield finished.pop(0)
         sent = {future: work for future, work in sent.items() if not (work.is_late() and future.cancel())}
         finished = _collect(running, sent, waiting)
 

@@ -98,6 +98,7 @@ class Run:
                         self._record(outcome, trials[outcome.row.repeat])
                         clocks[outcome.row.repeat].has_result = self._has_result(outcome.row.repeat)
                         observer.finished(outcome.row)
+                        del outcome  # Or its features would stay beside the next candidate's.
 
     def check_some_row_succeeded(self) -> None:
         rows = self.state.listed_rows

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import shlex
 import signal
@@ -174,14 +175,27 @@ def test_a_sweep_killed_at_ten_moments_resumes_to_the_same_scores(tmp_path, rng)
         state = tmp_path / "cut/run.json"
         return len(json.loads(state.read_text())["rows"]) if state.exists() else 0
 
-    for attempt in range(10):
+    # Importing takes longer than a sweep lives here, so each process is forked from one that has done it.
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["jaxufl.sweeps.job", "jaxufl.report.terminal", "sklearn.svm"])
+
+    def stop_after_a_new_row(pid, is_alive, signal_number):
         before = finished()
-        with subprocess.Popen([*JAXUFL, *arguments, "--out=cut"], stdout=subprocess.DEVNULL) as process:
-            while finished() == before and process.poll() is None:
-                time.sleep(0.005)
-            time.sleep(0.1 * rng.random())
-            process.send_signal(signal.SIGKILL if attempt else signal.SIGINT)
-        assert process.returncode == (-signal.SIGKILL if attempt else 130) and finished() > before
+        while finished() == before and is_alive():
+            time.sleep(0.02)
+        time.sleep(0.1 * rng.random())
+        os.kill(pid, signal_number)
+        assert finished() > before
+
+    with subprocess.Popen([*JAXUFL, *arguments, "--out=cut"], stdout=subprocess.DEVNULL) as interrupted:
+        stop_after_a_new_row(interrupted.pid, lambda: interrupted.poll() is None, signal.SIGINT)
+    assert interrupted.returncode == 130
+    for _ in range(9):
+        killed = forks.Process(target=main, args=([*arguments, "--out=cut"],))
+        killed.start()
+        stop_after_a_new_row(killed.pid, killed.is_alive, signal.SIGKILL)
+        killed.join()
+        assert killed.exitcode == -signal.SIGKILL
     main(["report", "cut"])
     assert "unfinished" in (tmp_path / "cut/report.html").read_text()
 

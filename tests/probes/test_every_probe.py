@@ -78,7 +78,7 @@ def test_it_sweeps_and_is_saved(blobs, tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "setting", "theirs"),
     [
-        ("logistic", {"c": 0.01}, LogisticRegression(C=0.01, max_iter=500)),
+        ("logistic", {"c": 0.01}, LogisticRegression(alpha=100, max_iter=500)),
         ("knn", {"n_neighbors": 5}, KNeighborsClassifier(5, weights="distance")),
     ],
 )

@@ -1,5 +1,7 @@
 import sys
+import threading
 import time
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from PIL import Image
 import jaxufl
 from jaxufl import data
 from jaxufl.compute import memory
+from jaxufl.engine import evaluate
+from jaxufl.sweeps import run
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Pages are handed back on Linux only.")
@@ -39,6 +43,24 @@ def test_data_four_times_the_limit_stays_within_it_and_gives_the_same_scores(sta
     assert peak_bytes("large", "free") > runtime + 4 * limit
     limited, free = (pd.read_csv(tmp_path / out / "results.csv").filter(like="accuracy") for out in ("limited", "free"))
     pd.testing.assert_frame_equal(limited, free)
+
+
+def test_a_large_candidates_features_are_gone_while_the_next_ones_are_computed(blobs, monkeypatch):
+    monkeypatch.setattr(evaluate, "_OVERLAPPING_BYTES", 0)  # So that every candidate counts as large.
+    monkeypatch.setattr(run, "_KEPT_BYTES", 0)
+    compute, deaths, were_gone = evaluate._training_features, [], []
+
+    def watched(trial, probe, step, node):
+        were_gone.extend(death.wait(2) for death in deaths[-1:])
+        features = compute(trial, probe, step, node)
+        if step.learners:  # Raw features are the data itself.
+            deaths.append(threading.Event())
+            weakref.finalize(features, deaths[-1].set)
+        return features
+
+    monkeypatch.setattr(evaluate, "_training_features", watched)
+    jaxufl.sweep(*blobs, methods=["kmeans", "omp"], ks=[3, 4], repeats=1)
+    assert len(were_gone) >= 3 and all(were_gone)
 
 
 def test_every_kind_of_large_input_reads_the_same_from_disk(rng, tmp_path, monkeypatch):
