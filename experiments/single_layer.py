@@ -1,6 +1,6 @@
 """python -m experiments.single_layer [--study=whitening] [--ks=400 --n_train=10000]
 
-Coates's single-layer networks on CIFAR-10. The default, triangle k-means at K = 1600, takes about three
+Coates's single-layer networks on CIFAR-10. The default, triangle k-means at K = 1600, takes about four
 minutes on two cores and scores about 78%."""
 
 from typing import Any

@@ -9,7 +9,7 @@ FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
 
 def test_four_devices_give_one_devices_scores(start, finish, digits_file, tmp_path):
     sweep = ["-m", "jaxufl", "sweep", f"--data={digits_file}", "--methods=pca,dae,kmeans,sae_nn", "--ks=8:20:4"]
-    sweep += ["--set=epochs=8", "--set=tune_epochs=8", "--set=hidden=32", "--classifier=linear_svm", "--c=10"]
+    sweep += ["--set=epochs=8", "--set=tune_epochs=8", "--set=hidden=32", "--classifier=ridge", "--c=10"]
     sweep += ["--repeats=2", "--n_labeled=200"]
     finish(start(*sweep, "--out=one"))
     finish(start(*sweep, "--out=four", **FOUR_DEVICES))
