@@ -50,7 +50,7 @@ _WHOLE_NUMBERS = {
 }
 _NUMBERS = {
     "test_fraction": "The share held out, without --test.",
-    "time_budget": "The seconds that the own plan may spend on a repeat.",
+    "time_budget": "The seconds that the own plan may spend on a repeat. By default 600, or 1,200 if it needs them.",
 }
 
 

@@ -41,7 +41,7 @@ def sweep(
     seed: int = 0,
     test_fraction: float = 0.3,
     split: Literal["random", "blocks", "rows"] = "random",
-    time_budget: float = 600.0,
+    time_budget: float | None = None,
     memory_limit: int | str | None = None,
     pretrained: bool = True,
     n_clusters: int | None = None,
@@ -94,7 +94,8 @@ def sweep(
         seed: seeds the splits and the learners.
         test_fraction: the share to hold out where there are no test rows.
         split: "blocks" keeps neighbours in time together. "rows" looks for neither copies nor an order in time.
-        time_budget: the seconds that the sweep's own plan may spend on a repeat.
+        time_budget: the seconds that the sweep's own plan may spend on a repeat. By default the plan is sized for 600,
+            and a slow machine may take twice that to finish it.
         memory_limit: bytes, or a size such as "4GB"; by default most of what is free. Larger arrays go to disk.
         pretrained: whether the sweep's own plan may use a pretrained network on photographs, and download it.
         n_clusters: how many clusters to find; by default as many as classes or, without any, as the rows suggest.

@@ -10,6 +10,7 @@ from jaxufl.probes import NAMES
 
 SPLITS = ("random", "blocks", "rows")
 PRECISIONS = ("auto", "float32")
+_USUAL_BUDGET, _PATIENCE = 600.0, 2
 _LEAST_MEMORY = 1_000_000
 
 
@@ -29,7 +30,7 @@ class SweepOptions:
     seed: int = 0
     test_fraction: float = 0.3
     split: str = "random"
-    time_budget: float = 600.0
+    time_budget: float | None = None
     memory_limit: int | str | None = None
     pretrained: bool = True
     n_clusters: int | None = None
@@ -59,12 +60,22 @@ class SweepOptions:
         for name, values in counts.items():
             if not all(value is None or (isinstance(value, numbers.Integral) and int(value) > 0) for value in values):
                 raise ValueError(f"{name} takes whole numbers above 0, not {getattr(self, name)}.")
-        if not all(0 < value < float("inf") for value in [self.time_budget, *(self.c or [])]):
+        if not all(0 < value < float("inf") for value in [self.budget, *(self.c or [])]):
             raise ValueError("c and time_budget take numbers above 0.")
         if not (isinstance(self.seed, numbers.Integral) and 0 <= self.seed < 2**32):
             raise ValueError(f"seed must be a whole number from 0 to 2^32 - 1, not {self.seed!r}.")
         if self.memory_bytes is not None and self.memory_bytes < _LEAST_MEMORY:
             raise ValueError(f"memory_limit takes a size of at least 1MB, such as 4GB, not {self.memory_limit!r}.")
+
+    @property
+    def budget(self) -> float:
+        """The seconds that the default plan is sized for."""
+        return _USUAL_BUDGET if self.time_budget is None else self.time_budget
+
+    @property
+    def deadline(self) -> float:
+        """The seconds that the clock allows. Unless the user set a limit, a slow machine may finish its plan."""
+        return _USUAL_BUDGET * _PATIENCE if self.time_budget is None else self.time_budget
 
     def _check_classifier(self) -> None:
         given = self.classifier

@@ -89,7 +89,7 @@ class _Planner:
 
     def race(self) -> Plan:
         entries = default_entries(self.task.name, self.sizes, self.options.classifier is None)
-        budget = self.options.time_budget
+        budget = self.options.budget
 
         def within_memory(stages: Stages) -> Stages:
             """Leaves out the stages that pass the limit, and the later ones that are too large for the budget."""
@@ -99,7 +99,8 @@ class _Planner:
 
         planned = [stages for entry in entries for stages in self._stages_of(entry)]
         methods, notes = self._with_networks_that_fit(list(filter(None, map(within_memory, planned))) or planned[:1])
-        return Plan(Race(methods, self.sizes, self.task, budget, self._heats(methods)), self.sizes, notes=notes)
+        race = Race(methods, self.sizes, self.task, budget, self.options.deadline, self._heats(methods))
+        return Plan(race, self.sizes, notes=notes)
 
     def _heats(self, methods: Sequence[Stages]) -> dict[Candidate, Candidate]:
         """A candidate whose cost lies in unlabelled rows or in a pretrained network would save nothing in one."""
@@ -120,7 +121,7 @@ class _Planner:
         own = [stages for stages in methods if not networks(stages[0][0].step)]
         pretrained = [each for stages in methods for each in stages[0] if networks(each.step)]
         needed = math.ceil(costs.total_seconds(pretrained, self.sizes) / _NETWORKS_SHARE)
-        if not pretrained or (self.options.pretrained and needed <= self.options.time_budget):
+        if not pretrained or (self.options.pretrained and needed <= self.options.budget):
             return methods, []
         remedy = f" It needs --time_budget={needed}." if self.options.pretrained else ""
         cost = "On photographs with few labels, that can cost 10 to 30 points of accuracy."

@@ -86,7 +86,7 @@ class Run:
             for part in row_slices(repeats, len(groups)):
                 trials = {repeat: trial_of(repeat) for repeat in range(repeats)[part]}
                 clocks = {
-                    repeat: Clock(self.plan.search.budget, has_result=self._has_result(repeat)) for repeat in trials
+                    repeat: Clock(self.plan.search.deadline, has_result=self._has_result(repeat)) for repeat in trials
                 }
                 works = [
                     Work(each, graph_for(each.seed), (), (), on, is_late=clocks[each.repeat].is_late)

@@ -29,7 +29,7 @@ class Grid:
     """Runs every candidate, in one round."""
 
     candidates: Sequence[Candidate]
-    budget = None
+    budget = deadline = None
     heats: ClassVar[Mapping[Candidate, Candidate]] = {}
 
     def next(self, rows: Finished) -> Sequence[Candidate]:
@@ -42,7 +42,8 @@ class Race:
     """Runs each method's first stage, and then the next stages of those that keep up, while the budget lasts.
 
     Attributes:
-        budget: the seconds that a repeat may take.
+        budget: the seconds that a repeat may take, by the estimates.
+        deadline: the seconds that it may take by the clock.
         heats: the heat of each candidate of a first stage that must qualify in one.
     """
 
@@ -50,6 +51,7 @@ class Race:
     sizes: Sizes
     task: Task
     budget: float
+    deadline: float
     heats: Mapping[Candidate, Candidate] = dataclasses.field(default_factory=dict)
 
     @property

@@ -1,6 +1,8 @@
 """Heats, the clock and the estimates. No test here measures time: the clock is given its readings."""
 
+import functools
 import json
+import time
 
 import numpy as np
 import pytest
@@ -78,6 +80,13 @@ def test_a_larger_budget_or_a_faster_device_buys_a_larger_plan(rng):
 
     assert first_round(devices.CPU, 5)[0] < first_round(devices.CPU, 500)[0]
     assert first_round(devices.ACCELERATOR, 500)[1] < 0.8 * first_round(devices.CPU, 500)[1]
+
+
+@pytest.mark.parametrize(("given", "is_stopped"), [(None, False), (600, True)])
+def test_a_slow_machine_finishes_its_plan_unless_the_user_set_the_budget(blobs, monkeypatch, given, is_stopped):
+    monkeypatch.setattr("jaxufl.sweeps.run.Clock", functools.partial(Clock, began=time.monotonic() - 600))
+    result = jaxufl.sweep(*blobs, repeats=1, time_budget=given)
+    assert result.summary["stopped_by_clock"] == is_stopped
 
 
 def test_the_clock_stops_a_run_a_resume_repeats_that_and_a_larger_budget_goes_on(blobs, tmp_path, monkeypatch):
